@@ -1,0 +1,41 @@
+# The library. Every folder here but platform/ holds portable .cpp files and .hip kernel files.
+
+list(TRANSFORM ISOBIT_TARGETS APPEND " " OUTPUT_VARIABLE ISOBIT_ARCHITECTURE_WORDS)
+list(JOIN ISOBIT_ARCHITECTURE_WORDS "" ISOBIT_ARCHITECTURE_WORDS)
+configure_file(config.h.in ${PROJECT_BINARY_DIR}/generated/config.h)
+
+add_library(isobit_internal_headers INTERFACE)
+target_include_directories(isobit_internal_headers INTERFACE
+  ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/hip ${PROJECT_BINARY_DIR}/generated)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/platform/[^/]*$")
+file(GLOB kernels CONFIGURE_DEPENDS */*.hip)
+set(ISOBIT_KERNEL_SOURCES ${kernels} PARENT_SCOPE)
+
+if(ISOBIT_HAS_GPU)
+  set(runtime_sources platform/gpu.cpp platform/${ISOBIT_VENDOR}/vendor.cpp)
+  set_source_files_properties(${runtime_sources} PROPERTIES COMPILE_OPTIONS "${ISOBIT_RUNTIME_FLAGS}")
+  file(GLOB vendor_kernels CONFIGURE_DEPENDS platform/${ISOBIT_VENDOR}/*.hip)
+  isobit_compile_kernels(kernel_objects ${kernels} ${vendor_kernels})
+else()
+  set(runtime_sources platform/no_gpu.cpp)
+endif()
+add_custom_target(isobit_kernels DEPENDS ${kernel_objects})
+
+add_library(isobit_objects OBJECT ${sources} ${runtime_sources})
+target_link_libraries(isobit_objects PRIVATE isobit_internal_headers)
+
+add_library(isobit SHARED)
+add_library(isobit_static STATIC)
+foreach(library isobit isobit_static)
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:isobit_objects> ${kernel_objects})
+  add_dependencies(${library} isobit_kernels)
+  target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${library} PRIVATE isobit_gpu_runtime Threads::Threads)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME isobit LINKER_LANGUAGE CXX)
+endforeach()
+set_target_properties(isobit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_options(isobit PRIVATE -Wl,--exclude-libs,ALL)
+add_library(isobit::isobit ALIAS isobit)
+add_library(isobit::static ALIAS isobit_static)

@@ -1,0 +1,49 @@
+#include "platform/vendor.h"
+
+#include <unistd.h>
+
+#include "tuning/tables.h"
+
+namespace isobit::platform::vendor {
+
+// The runtime also reports no device when the user may not open the driver.
+bool means_no_gpu(hipError_t error) {
+  const bool forbidden = access("/dev/kfd", F_OK) == 0 && access("/dev/kfd", R_OK | W_OK) != 0;
+  if (forbidden) {
+    fail(ISOBIT_DEVICE_ERROR,
+         "a GPU is present but cannot be used: no permission for /dev/kfd (join its group)");
+  }
+  return error == hipErrorNoDevice;
+}
+
+// Drops the features from a name such as "gfx942:sramecc+:xnack-". Our code runs with any.
+std::string hardware_architecture(const hipDeviceProp_t& properties) {
+  const std::string target = properties.gcnArchName;
+  return target.substr(0, target.find(':'));
+}
+
+std::string code_architecture(const hipDeviceProp_t& properties) {
+  const std::string needed = hardware_architecture(properties);
+  const bool built = tuning::any_built_architecture([&](auto name) { return name == needed; });
+  return built ? needed : std::string();
+}
+
+std::string driver_version() {
+  int driver = 0;
+  int runtime = 0;
+  check_runtime(hipDriverGetVersion(&driver), "reading the driver's version");
+  check_runtime(hipRuntimeGetVersion(&runtime), "reading the runtime's version");
+  return concat("HIP driver ", driver, ", runtime ", runtime);
+}
+
+void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& /*properties*/) {
+  hipFuncAttributes attributes{};
+  check_runtime(hipFuncGetAttributes(&attributes, kernel.function), "loading a kernel");
+}
+
+hipError_t launch_kernel(const Call& call, const GpuKernel& kernel, dim3 grid, void** arguments) {
+  return hipLaunchKernel(kernel.function, grid, dim3(kernel.threads), arguments,
+                         kernel.shared_bytes, static_cast<hipStream_t>(call.stream));
+}
+
+}  // namespace isobit::platform::vendor

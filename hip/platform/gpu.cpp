@@ -1,0 +1,56 @@
+#include "platform/gpu.h"
+
+#include "config.h"
+#include "platform/runtime.h"
+#include "platform/vendor.h"
+
+namespace isobit::platform {
+
+int gpu_count() {
+  int count = 0;
+  const hipError_t error = hipGetDeviceCount(&count);
+  if (error != hipSuccess && vendor::means_no_gpu(error)) {
+    static_cast<void>(hipGetLastError());
+    return 0;
+  }
+  check_runtime(error, "a GPU is present but cannot be used");
+  return count;
+}
+
+Device open_gpu(int index) {
+  const int count = gpu_count();
+  if (count == 0) fail(ISOBIT_NO_DEVICE, "no " ISOBIT_GPU_VENDOR " GPU was found");
+  if (index >= count) {
+    fail(ISOBIT_NO_DEVICE, "options.device is ", index, ", but the last GPU is ", count - 1);
+  }
+  const DeviceScope scope(index);
+  hipDeviceProp_t properties{};
+  check_runtime(hipGetDeviceProperties(&properties, index), "reading the GPU's properties");
+
+  Device device;
+  device.backend = ISOBIT_BACKEND_GPU;
+  device.index = index;
+  device.name = properties.name;
+  device.architecture = vendor::code_architecture(properties);
+  device.driver = vendor::driver_version();
+  device.wave_size = properties.warpSize;
+  device.multiprocessors = properties.multiProcessorCount;
+  if (device.architecture.empty()) {
+    const std::string needed = vendor::hardware_architecture(properties);
+    fail(ISOBIT_UNSUPPORTED, "this build has no code for GPU ", index, " (", device.name, ", ",
+         needed, "); it was built for " ISOBIT_ARCHITECTURES "(see -DISOBIT_ARCHITECTURES)");
+  }
+  for (const GpuKernel* kernel = GpuKernel::first; kernel != nullptr; kernel = kernel->next) {
+    vendor::prepare_kernel(*kernel, properties);
+  }
+  return device;
+}
+
+void launch_on_gpu(const Call& call, const GpuKernel& kernel, Grid grid, const void* params) {
+  const DeviceScope scope(call.device.index);
+  void* argument = const_cast<void*>(params);  // The runtime only copies it.
+  const dim3 blocks(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y));
+  check_runtime(vendor::launch_kernel(call, kernel, blocks, &argument), "launching a kernel");
+}
+
+}  // namespace isobit::platform

@@ -1,0 +1,49 @@
+// Finding GPUs and launching on them, with no vendor's header in sight.
+#pragma once
+
+#include <cstdint>
+
+#include "core/call.h"
+#include "core/error.h"
+
+namespace isobit::platform {
+
+struct Grid {
+  int64_t x = 1;
+  int64_t y = 1;
+};
+
+// Every target keeps to the tightest vendor's limits, so a launch that works on one works on all.
+inline constexpr int64_t kMaxGridThreadsX = (int64_t{1} << 32) - 1;
+inline constexpr int64_t kMaxGridY = 65535;
+
+inline void check_grid(Grid grid, int threads) {
+  if (grid.x > kMaxGridThreadsX / threads || grid.y > kMaxGridY) {
+    fail(ISOBIT_UNSUPPORTED, "the sizes need a grid of ", grid.x, " x ", grid.y, " blocks of ",
+         threads, " threads, which is too large for one launch");
+  }
+}
+
+// An entry point. Each links itself into a list, which open_gpu loads.
+struct GpuKernel {
+  GpuKernel(const void* entry, int block_threads, int dynamic_shared) noexcept
+      : function(entry), threads(block_threads), shared_bytes(dynamic_shared), next(first) {
+    first = this;
+  }
+
+  const void* function;
+  int threads;
+  int shared_bytes;
+  const GpuKernel* next;
+  static inline const GpuKernel* first = nullptr;
+};
+
+// 0 when there is none. Fails when there is one that cannot be used.
+int gpu_count();
+
+// Fails unless the GPU exists and this build has code for it.
+Device open_gpu(int index);
+
+void launch_on_gpu(const Call& call, const GpuKernel& kernel, Grid grid, const void* params);
+
+}  // namespace isobit::platform

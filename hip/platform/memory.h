@@ -1,0 +1,62 @@
+// Wide accesses to global memory, with cache hints. A hint never changes a value.
+#pragma once
+
+#include <cstdint>
+
+#include "platform/convert.h"
+#include "platform/target.h"
+
+namespace isobit::platform {
+inline namespace ISOBIT_TARGET {
+
+// Sixteen bytes, the widest access that a thread can make.
+struct alignas(16) Vector {
+  uint32_t word[4];
+};
+
+template <class Format>
+inline constexpr int kPerVector = sizeof(Vector) / sizeof(typename Format::Bits);
+
+template <class Format>
+ISOBIT_DEVICE Vector round_to_vector(const float (&values)[kPerVector<Format>]) {
+  Vector vector;
+  ISOBIT_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    if constexpr (kPerVector<Format> == 4) {
+      vector.word[k] = round_to<Format>(values[k]);
+    } else {
+      vector.word[k] = round_pair_to<Format>(values[2 * k], values[2 * k + 1]);
+    }
+  }
+  return vector;
+}
+
+// Kernels use neither __ldg nor __restrict__: both let the compiler move a load above
+// await_earlier_work, where an earlier kernel may still be writing it.
+template <class T>
+ISOBIT_DEVICE T load_aligned(const void* address) {
+  return *static_cast<const T*>(address);
+}
+
+enum class Reuse {
+  kLikely,
+  kNone,  // First in line to leave the cache.
+};
+
+template <Reuse kReuse = Reuse::kLikely>
+ISOBIT_DEVICE void store_vector(void* address, const Vector& vector) {
+  if constexpr (kReuse == Reuse::kNone) {
+#if ISOBIT_NVIDIA_CODE
+    __stcs(static_cast<uint4*>(address), __builtin_bit_cast(uint4, vector));
+    return;
+#elif ISOBIT_AMD_CODE
+    using Native = uint32_t __attribute__((ext_vector_type(4)));
+    __builtin_nontemporal_store(__builtin_bit_cast(Native, vector), static_cast<Native*>(address));
+    return;
+#endif
+  }
+  *static_cast<Vector*>(address) = vector;
+}
+
+}  // namespace ISOBIT_TARGET
+}  // namespace isobit::platform

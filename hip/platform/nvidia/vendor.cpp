@@ -1,0 +1,79 @@
+#include "platform/vendor.h"
+
+#include <unistd.h>
+
+#include "platform/nvidia/probe.h"
+
+namespace isobit::platform::vendor {
+namespace {
+
+std::string dotted(int version) { return concat(version / 1000, ".", version % 1000 / 10); }
+
+// The kernels of these architectures start with await_earlier_work's instructions.
+bool waits_for_earlier_work(const std::string& architecture) {
+  return architecture.size() > std::string_view("sm_90").size() || architecture >= "sm_90";
+}
+
+}  // namespace
+
+bool means_no_gpu(hipError_t error) {
+  if (error == hipErrorNoDevice) return true;
+  // A missing driver library and an outdated one give the same error.
+  int version = 0;
+  const bool no_driver = error == cudaErrorStubLibrary ||
+                         (hipDriverGetVersion(&version) == hipSuccess && version == 0);
+  return no_driver && access("/dev/nvidiactl", F_OK) != 0;
+}
+
+std::string hardware_architecture(const hipDeviceProp_t& properties) {
+  return concat("sm_", properties.major, properties.minor);
+}
+
+// The driver chooses among our machine code and PTX, so ask it what it chose.
+std::string code_architecture(const hipDeviceProp_t& /*properties*/) {
+  hipFuncAttributes attributes{};
+  const hipError_t error = hipFuncGetAttributes(&attributes, probe_kernel());
+  if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorInvalidDeviceFunction) {
+    static_cast<void>(hipGetLastError());
+    return {};
+  }
+  check_runtime(error, "a GPU is present but cannot be used");
+  return concat("sm_", attributes.ptxVersion);
+}
+
+std::string driver_version() {
+  int driver = 0;
+  int runtime = 0;
+  check_runtime(hipDriverGetVersion(&driver), "reading the driver's version");
+  check_runtime(hipRuntimeGetVersion(&runtime), "reading the runtime's version");
+  return concat("CUDA driver ", dotted(driver), ", runtime ", dotted(runtime));
+}
+
+void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& properties) {
+  // Too large means that it is another architecture's variant: see tuning::includes.
+  if (static_cast<size_t>(kernel.shared_bytes) > properties.sharedMemPerBlockOptin) return;
+  hipFuncAttributes attributes{};
+  check_runtime(hipFuncGetAttributes(&attributes, kernel.function), "loading a kernel");
+  if (kernel.shared_bytes > 0) {
+    check_runtime(hipFuncSetAttribute(kernel.function, hipFuncAttributeMaxDynamicSharedMemorySize,
+                                      kernel.shared_bytes),
+                  "reserving shared memory");
+  }
+}
+
+// Programmatic dependent launch hides most of the gap between kernels on a stream.
+hipError_t launch_kernel(const Call& call, const GpuKernel& kernel, dim3 grid, void** arguments) {
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config{};
+  config.gridDim = grid;
+  config.blockDim = dim3(kernel.threads);
+  config.dynamicSmemBytes = kernel.shared_bytes;
+  config.stream = static_cast<hipStream_t>(call.stream);
+  config.attrs = &overlap;
+  config.numAttrs = waits_for_earlier_work(call.device.architecture) ? 1 : 0;
+  return cudaLaunchKernelExC(&config, kernel.function, arguments);
+}
+
+}  // namespace isobit::platform::vendor

@@ -1,0 +1,46 @@
+// Runs kernel source on the host, one fiber for each thread.
+//
+// Blocks run one after another in a shuffled order. Within a block, a thread picked at random runs
+// until it reaches a barrier or a lane exchange, so it gets as far ahead as the code allows. Shared
+// memory starts as NaNs. Together these turn a missing barrier into a wrong result.
+#pragma once
+
+#include <cstddef>
+
+#include "core/call.h"
+#include "platform/gpu.h"
+
+namespace isobit::sim {
+
+struct Index {
+  unsigned x = 0;
+  unsigned y = 0;
+  unsigned z = 0;
+};
+
+struct Position {
+  Index thread;
+  Index block;
+  Index block_size;
+  Index grid_size;
+};
+
+// Where the running fiber is.
+extern thread_local constinit Position position;
+
+struct Kernel {
+  void (*body)(const void* params, void* shared);
+  const void* params;
+  int threads;
+  size_t shared_bytes;
+};
+
+// Fails with ISOBIT_DEVICE_ERROR if the kernel misused a barrier or an exchange.
+void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel);
+
+// For use within a kernel.
+int wave_size();
+void barrier();
+int read_lane(int value, unsigned lane);
+
+}  // namespace isobit::sim

@@ -1,0 +1,27 @@
+// The host-side steps that differ between vendors: nvidia/vendor.cpp or amd/vendor.cpp.
+#pragma once
+
+#include <string>
+
+#include "platform/gpu.h"
+#include "platform/runtime.h"
+
+namespace isobit::platform::vendor {
+
+// Whether this failure to count GPUs means only that the machine has none.
+bool means_no_gpu(hipError_t error);
+
+// What the current GPU is, such as "sm_86".
+std::string hardware_architecture(const hipDeviceProp_t& properties);
+
+// Which of this build's code it runs, such as "sm_80", or nothing.
+std::string code_architecture(const hipDeviceProp_t& properties);
+
+std::string driver_version();
+
+// Loads a kernel on the current GPU.
+void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& properties);
+
+hipError_t launch_kernel(const Call& call, const GpuKernel& kernel, dim3 grid, void** arguments);
+
+}  // namespace isobit::platform::vendor
