@@ -1,0 +1,8 @@
+/* The whole C API. */
+#ifndef ISOBIT_ISOBIT_H
+#define ISOBIT_ISOBIT_H
+
+#include "isobit/core.h"
+#include "isobit/lut.h"
+
+#endif /* ISOBIT_ISOBIT_H */
