@@ -1,0 +1,21 @@
+// Runs the built-in cases and checks them against the built-in digests.
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "conformance/report.h"
+#include "harness/adapter.h"
+
+namespace isobit::tools {
+
+// Fails if the filter matches nothing.
+std::vector<Recipe> select_cases(const std::string& filter);
+
+// Each case runs with the table's choice and then under every compiled variant. Failures go to
+// `log` as they are found.
+Report run_conformance(const Context& context, const std::string& filter, Guards guards,
+                       std::ostream& log);
+
+}  // namespace isobit::tools

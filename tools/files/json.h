@@ -1,0 +1,32 @@
+// JSON from files that we did not write.
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "files/file.h"
+
+namespace isobit::tools {
+
+using Json = nlohmann::json;
+
+// These bound the stack and the memory that a hostile file can take.
+inline constexpr int kMaxJsonDepth = 64;
+inline constexpr int64_t kMaxJsonValues = 4'000'000;
+
+// Accepts a byte-order mark, and the NaN and Infinity that Python writes, which dump_json restores.
+// Fails unless the text is one object with no repeated key at its top level.
+Json parse_json_object(std::string_view text);
+Json read_json_object(const Path& path);
+
+// Indented, with a final newline.
+std::string dump_json(const Json& value);
+
+// These fail with a message that names `what`.
+int64_t as_integer(const Json& value, std::string_view what);
+const std::string& as_text(const Json& value, std::string_view what);
+const Json& member(const Json& object, const std::string& key);
+
+}  // namespace isobit::tools

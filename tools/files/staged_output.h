@@ -1,0 +1,40 @@
+// Output that appears whole or not at all.
+#pragma once
+
+#include <string_view>
+
+#include "files/file.h"
+#include "files/interrupt.h"
+
+namespace isobit::tools {
+
+// The caller builds a file or a folder at path(), which is in a hidden folder beside the
+// destination. commit() renames it into place; otherwise it is removed.
+class StagedOutput {
+ public:
+  explicit StagedOutput(const Path& destination);
+  ~StagedOutput();
+  StagedOutput(const StagedOutput&) = delete;
+  StagedOutput& operator=(const StagedOutput&) = delete;
+
+  [[nodiscard]] Path path() const { return scratch_ / destination_.filename(); }
+
+  // An existing destination is kept, with an error, unless `replace` is set.
+  void commit(bool replace);
+
+ private:
+  DeferInterrupts defer_;
+  Path destination_;
+  Path scratch_;
+};
+
+// Absolute, with no trailing slash, dots or links, except that the last name may be a link.
+Path resolve_destination(const Path& destination);
+
+// Fails now if write_file would for want of a folder or a permission, before long work is done.
+void check_writable(const Path& path);
+
+// Replaces the file. A pipe or a device, such as /dev/stdout, is written to directly.
+void write_file(const Path& path, std::string_view content);
+
+}  // namespace isobit::tools

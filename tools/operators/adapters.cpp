@@ -1,0 +1,16 @@
+// The register of adapters, one list for each family.
+#include "operators/lut/adapters.h"
+#include "harness/adapter.h"
+
+namespace isobit::tools {
+
+std::span<const Adapter> adapters() {
+  static const std::vector<Adapter> all = [] {
+    std::vector<Adapter> list;
+    add_lut_adapters(list);
+    return list;
+  }();
+  return all;
+}
+
+}  // namespace isobit::tools

@@ -1,0 +1,27 @@
+// The LUT family in the command.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/adapter.h"
+
+namespace isobit::tools {
+
+void add_lut_adapters(std::vector<Adapter>& list);
+
+struct LutSpec {
+  std::string table = "nf4";  // nf4, fp4, int8, or table16 or table256 for a random one.
+  std::string dtype = "bf16";
+  int64_t count = 0;
+  int64_t block_size = 64;
+  int64_t nested_block_size = 0;  // 0 for plain scales.
+  bool special_values = false;
+};
+
+Case make_lut_case(Generator& generator, const LutSpec& spec);
+
+std::vector<Recipe> lut_conformance_cases();
+std::vector<Workload> lut_workloads();
+
+}  // namespace isobit::tools
