@@ -10,18 +10,27 @@
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 
+#if ISOBIT_NVIDIA_CODE
+// These instructions produce our NaN themselves.
+template <class Format>
+ISOBIT_DEVICE uint32_t convert_pair(float low, float high) {
+  uint32_t pair;
+  if constexpr (std::is_same_v<Format, numerics::F16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+#endif
+
 template <class Format>
 ISOBIT_DEVICE typename Format::Bits round_to(float x) {
 #if ISOBIT_NVIDIA_CODE
-  // These produce our NaN themselves.
+  // Not the scalar cvt: when its result is stored as a byte, ptxas 13.0 converts the number to an
+  // integer (F2I) instead of taking its low bits.
   if constexpr (sizeof(typename Format::Bits) == 2) {
-    uint16_t bits;
-    if constexpr (std::is_same_v<Format, numerics::F16>) {
-      asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-    } else {
-      asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-    }
-    return bits;
+    return static_cast<uint16_t>(convert_pair<Format>(x, 0));
   }
 #elif ISOBIT_AMD_CODE
   if constexpr (std::is_same_v<Format, numerics::F16>) {
@@ -39,13 +48,7 @@ template <class Format>
 ISOBIT_DEVICE uint32_t round_pair_to(float low, float high) {
   static_assert(sizeof(typename Format::Bits) == 2);
 #if ISOBIT_NVIDIA_CODE
-  uint32_t pair;
-  if constexpr (std::is_same_v<Format, numerics::F16>) {
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  } else {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  }
-  return pair;
+  return convert_pair<Format>(low, high);
 #else
   return uint32_t{round_to<Format>(high)} << 16 | round_to<Format>(low);
 #endif
