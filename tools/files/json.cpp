@@ -112,6 +112,13 @@ const std::string& as_text(const Json& value, std::string_view what) {
   return value.get_ref<const std::string&>();
 }
 
+Shape as_shape(const Json& value) {
+  require(value.is_array() && value.size() <= 64, "shape is not a list of at most 64 extents");
+  Shape shape;
+  for (const Json& extent : value) shape.push_back(as_integer(extent, "an extent of shape"));
+  return shape;
+}
+
 const Json& member(const Json& object, const std::string& key) {
   require(object.is_object() && object.contains(key), "'", key, "' is missing");
   return object[key];

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "files/file.h"
+#include "files/tensor.h"
 
 namespace isobit::tools {
 
@@ -27,6 +28,7 @@ std::string dump_json(const Json& value);
 // These fail with a message that names `what`.
 int64_t as_integer(const Json& value, std::string_view what);
 const std::string& as_text(const Json& value, std::string_view what);
+Shape as_shape(const Json& value);
 const Json& member(const Json& object, const std::string& key);
 
 }  // namespace isobit::tools

@@ -50,9 +50,7 @@ std::string read_header_text(const File& file) {
 StoredTensor parse_entry(const Json& entry, int64_t data_start, int64_t data_bytes) {
   StoredTensor tensor;
   tensor.type = as_text(member(entry, "dtype"), "dtype");
-  const Json& shape = member(entry, "shape");
-  require(shape.is_array() && shape.size() <= 64, "shape is not a list of at most 64 extents");
-  for (const Json& extent : shape) tensor.shape.push_back(as_integer(extent, "an extent of shape"));
+  tensor.shape = as_shape(member(entry, "shape"));
   tensor.bytes = byte_count(tensor.type, tensor.shape);
 
   const Json& offsets = member(entry, "data_offsets");

@@ -38,6 +38,11 @@ Path resolve_destination(const Path& destination) {
   return path.has_filename() ? path : path.parent_path();
 }
 
+void require_replaceable(const Path& destination, bool replace) {
+  require(replace || !fs::exists(fs::symlink_status(destination)), destination.string(),
+          " exists; pass --force to replace it");
+}
+
 StagedOutput::StagedOutput(const Path& destination)
     : destination_(resolve_destination(destination)) {
   std::string pattern = destination_.parent_path() / ".isobit-partial-XXXXXX";
@@ -52,8 +57,8 @@ StagedOutput::~StagedOutput() {
 
 void StagedOutput::commit(bool replace) {
   fail_if_interrupted();
-  const bool taken = fs::exists(fs::symlink_status(destination_));
-  require(replace || !taken, destination_.string(), " exists; pass --force to replace it");
+  require_replaceable(destination_, replace);
+  const bool taken = replace && fs::exists(fs::symlink_status(destination_));
   if (rename_with(path(), destination_, taken ? RENAME_EXCHANGE : RENAME_NOREPLACE)) return;
   if (errno != EINVAL && errno != ENOSYS) fail_from_errno("create", destination_);
 

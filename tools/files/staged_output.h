@@ -31,6 +31,9 @@ class StagedOutput {
 // Absolute, with no trailing slash, dots or links, except that the last name may be a link.
 Path resolve_destination(const Path& destination);
 
+// Fails if something is there, unless `replace` is set.
+void require_replaceable(const Path& destination, bool replace);
+
 // Fails now if write_file would for want of a folder or a permission, before long work is done.
 void check_writable(const Path& path);
 

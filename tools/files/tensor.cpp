@@ -87,6 +87,20 @@ isobit_dtype dtype_of(std::string_view type) {
   return found == kTypes.end() ? 0 : found->dtype;
 }
 
+std::string torch_name(isobit_dtype dtype) {
+  require_float_type(dtype, "dtype");
+  if (dtype == ISOBIT_BF16) return "bfloat16";
+  return dtype == ISOBIT_F16 ? "float16" : "float32";
+}
+
+isobit_dtype dtype_of_torch(std::string_view name) {
+  if (name.starts_with("torch.")) name.remove_prefix(name.find('.') + 1);
+  for (const isobit_dtype dtype : {ISOBIT_F32, ISOBIT_F16, ISOBIT_BF16}) {
+    if (torch_name(dtype) == lower_case(name)) return dtype;
+  }
+  return 0;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));

@@ -29,6 +29,10 @@ std::string to_string(const Shape& shape);
 std::string type_name(isobit_dtype dtype);
 isobit_dtype dtype_of(std::string_view type);
 
+// Between ISOBIT_BF16 and "bfloat16", for the three float types. Any other name gives 0.
+std::string torch_name(isobit_dtype dtype);
+isobit_dtype dtype_of_torch(std::string_view name);
+
 std::string lower_case(std::string_view text);
 
 struct Tensor {

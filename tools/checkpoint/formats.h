@@ -1,0 +1,35 @@
+// The quantized formats that `isobit dequantize` reads.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/stage.h"
+
+namespace isobit::tools {
+
+// What the user can say that a checkpoint may not.
+struct FormatOptions {};
+
+// One plain tensor, made from quantized ones.
+struct Conversion {
+  std::string name;
+  Shape shape;
+  isobit_dtype dtype = 0;  // Before quantizing, as far as the checkpoint says.
+  // They are left out of the output. The first one's shard gets the plain tensor.
+  std::vector<const SourceTensor*> sources;
+  // Emits the tensor's bytes in order, in the given type. Not called for an empty tensor.
+  std::function<void(Stage&, isobit_dtype)> write;
+};
+
+// Each finds the layers of one format by their tensors. It checks them fully, so that a faulty
+// checkpoint is refused before any long work.
+std::vector<Conversion> find_bitsandbytes(const Checkpoint& checkpoint);
+
+// The layers of every format. Fails if anything else in the checkpoint looks quantized.
+std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,
+                                         const FormatOptions& options);
+
+}  // namespace isobit::tools

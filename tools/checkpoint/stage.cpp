@@ -1,0 +1,73 @@
+#include "checkpoint/stage.h"
+
+namespace isobit::tools {
+
+Stage::Stage(const Context& context, std::function<void(int64_t)> written)
+    : context_(context), machine_(machine_of(*context.get())), written_(std::move(written)) {}
+
+void* Stage::buffer(const std::string& slot, int64_t bytes) {
+  Slot& held = slots_[slot];
+  if (bytes > held.bytes) {
+    int64_t total = bytes - held.bytes;
+    for (const auto& other : slots_) total += other.second.bytes;
+    require(total <= 400 << 20, "its rows are too long to dequantize within the memory limit");
+    held = {};
+    held = {machine_.allocate(bytes), bytes};
+  }
+  return held.memory.get();
+}
+
+const void* Stage::load(const std::string& slot, const SourceTensor& tensor) {
+  return load(slot, tensor, 0, tensor.bytes);
+}
+
+const void* Stage::load(const std::string& slot, const SourceTensor& tensor, int64_t offset,
+                        int64_t bytes) {
+  return load_rows(slot, tensor, offset, bytes, 1, bytes);
+}
+
+const void* Stage::load_rows(const std::string& slot, const SourceTensor& tensor, int64_t offset,
+                             int64_t bytes, int64_t rows, int64_t stride) {
+  if (stride == bytes) bytes *= std::exchange(rows, 1);
+  if (rows > 0 && offset + (rows - 1) * stride + bytes > tensor.bytes) {
+    fail(ISOBIT_INTERNAL_ERROR, "a read passes the end of ", tensor.name);
+  }
+  auto* memory = static_cast<uint8_t*>(buffer(slot, rows * bytes));
+  if (!machine_.is_host()) transfer_.resize(std::max<size_t>(transfer_.size(), rows * bytes));
+  uint8_t* host = machine_.is_host() ? memory : transfer_.data();
+  for (int64_t row = 0; row < rows; ++row) {
+    tensor.shard->file.read(tensor.offset + offset + row * stride,
+                            {host + row * bytes, static_cast<size_t>(bytes)});
+  }
+  if (host != memory) machine_.copy(memory, host, rows * bytes);
+  return memory;
+}
+
+void Stage::emit(const void* data, int64_t bytes) {
+  if (!machine_.is_host()) {
+    transfer_.resize(std::max<size_t>(transfer_.size(), bytes));
+    machine_.copy(transfer_.data(), data, bytes);
+    data = transfer_.data();
+  }
+  file_->write(position_, {static_cast<const uint8_t*>(data), static_cast<size_t>(bytes)});
+  position_ += bytes;
+  written_(bytes);
+}
+
+void Stage::write_tensor(const File& file, const StoredTensor& tensor,
+                         const std::function<void()>& produce) {
+  file_ = &file;
+  position_ = tensor.offset;
+  if (tensor.bytes > 0) produce();
+  if (position_ != tensor.offset + tensor.bytes) {
+    fail(ISOBIT_INTERNAL_ERROR, "wrote ", position_ - tensor.offset, " of its ", tensor.bytes,
+         " bytes");
+  }
+}
+
+void Stage::copy_tensor(const File& file, const StoredTensor& tensor, const SourceTensor& source) {
+  file.copy_from(tensor.offset, source.shard->file, source.offset, tensor.bytes);
+  written_(tensor.bytes);
+}
+
+}  // namespace isobit::tools
