@@ -27,6 +27,9 @@ int position(const Range& range, std::string_view name, Projection projection) {
 std::span<const OperatorInfo> operators() {
   static const std::vector<OperatorInfo> all{
       describe<op::lut_dequantize>(),
+      describe<op::ggml_dequantize>(),
+      describe<op::mxfp4_dequantize>(),
+      describe<op::nvfp4_dequantize>(),
   };
   return all;
 }

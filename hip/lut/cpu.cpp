@@ -1,74 +1,172 @@
 // The LUT family on the CPU. It shares the tables and the rounding with the kernels, nothing else.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "core/thread_pool.h"
+#include "lut/cpu_decode.h"
 #include "lut/operators.h"
-#include "lut/tables.h"
-#include "numerics/formats.h"
-#include "numerics/indexing.h"
+#include "numerics/scale_formats.h"
 
 namespace isobit {
 namespace {
 
-using Problem = op::lut_dequantize::Problem;
-using Table = std::array<float, 256>;
+using lut::cpu::Packing;
 
-constexpr int64_t kGrain = 1 << 16;
+constexpr int64_t kGrain = 1 << 17;
 
-Table load_table(const Problem& problem) {
-  Table table{};
-  if (problem.format == ISOBIT_LUT_INT8_ROWS) {
-    for (int code = 0; code < 256; ++code) table[code] = static_cast<int8_t>(code);
-  } else if (problem.table != nullptr) {
-    const size_t entries = problem.format == ISOBIT_LUT_TABLE_16 ? 16 : 256;
-    std::memcpy(table.data(), static_cast<const void*>(problem.table), entries * sizeof(float));
-  } else {
-    const auto& bits =
-        lut::kBuiltinTables.bits[problem.format == ISOBIT_LUT_NF4 ? lut::kNf4 : lut::kFp4];
-    std::memcpy(table.data(), bits, sizeof bits);
+template <Packing kHow>
+struct Codes {
+  static constexpr Packing kPacking = kHow;
+  const float* table;
+  const void* codes;
+  int64_t block_size;
+
+  [[nodiscard]] const uint8_t* byte_of(int64_t i) const {
+    return static_cast<const uint8_t*>(codes) + (kPacking >= Packing::kBytes ? i : i >> 1);
   }
-  return table;
+};
+
+template <Packing kHow>
+struct Bitsandbytes : Codes<kHow> {
+  isobit_lut_dequantize_args args;
+
+  [[nodiscard]] float scale(int64_t block) const {
+    if (args.absmax_codes == nullptr) return load_unaligned<float>(args.absmax, block);
+    const int shift = std::countr_zero(static_cast<uint64_t>(args.nested_block_size));
+    const float product = load_unaligned<float>(args.nested_table, args.absmax_codes[block]) *
+                          load_unaligned<float>(args.nested_absmax, block >> shift);
+    return product + args.nested_offset;
+  }
+};
+
+struct Mxfp4 : Codes<Packing::kLowNibbleFirst> {
+  const uint8_t* scales;
+
+  [[nodiscard]] float scale(int64_t block) const { return numerics::half_of_e8m0(scales[block]); }
+};
+
+struct Nvfp4 : Codes<Packing::kLowNibbleFirst> {
+  const uint8_t* scales;
+  const float* scale_of_byte;  // With the tensor's scale applied.
+
+  [[nodiscard]] float scale(int64_t block) const { return scale_of_byte[scales[block]]; }
+};
+
+struct Ggml : Codes<Packing::kNibbleHalves> {
+  int64_t block_bytes;
+
+  [[nodiscard]] const uint8_t* start_of(int64_t block) const {
+    return static_cast<const uint8_t*>(codes) + block * block_bytes;
+  }
+  [[nodiscard]] const uint8_t* byte_of(int64_t i) const {
+    return start_of((i >> 5) + 1) - 16 + (i & 15);
+  }
+  [[nodiscard]] float scale(int64_t block) const {
+    return block_bytes == 17 ? numerics::half_of_e8m0(*start_of(block))
+                             : numerics::F16::widen(load_unaligned<uint16_t>(start_of(block), 0));
+  }
+};
+
+template <class Source, class Problem>
+void write_range(ThreadPool& threads, const Source& source, int64_t first, int64_t count,
+                 const Problem& problem) {
+  numerics::with_float_format(problem.dtype, [&]<class Out>(Out) {
+    threads.for_each_range(count, kGrain, [&](int64_t begin, int64_t end) {
+      lut::cpu::decode<Out>(
+          source, first + begin, first + end,
+          static_cast<uint8_t*>(problem.out) + begin * sizeof(typename Out::Bits));
+    });
+  });
 }
 
-float block_scale(const Problem& problem, int64_t block) {
-  if (problem.absmax_codes == nullptr) return load_unaligned<float>(problem.absmax, block);
-  const float product =
-      load_unaligned<float>(problem.nested_table, problem.absmax_codes[block]) *
-      load_unaligned<float>(problem.nested_absmax, block / problem.nested_block_size);
-  return product + problem.nested_offset;
-}
-
-// Elements [begin, end) of the tensor, all in one block.
+// Decodes a tile into the cache, then writes its columns as lines.
 template <class Out>
-void dequantize_block(const Problem& problem, const Table& table, int64_t begin, int64_t end) {
-  const auto* codes = static_cast<const uint8_t*>(problem.codes);
-  const float scale = block_scale(problem, begin / problem.block_size);
-  for (int64_t i = begin; i < end; ++i) {
-    const int code = problem.format >= ISOBIT_LUT_TABLE_256 ? codes[i]
-                     : i % 2 == 0                           ? codes[i / 2] >> 4
-                                                            : codes[i / 2] & 15;
-    float value = table[code] * scale;
-    if (problem.format == ISOBIT_LUT_INT8_ROWS) value *= numerics::float_of(lut::kInt8StepBits);
-    store_unaligned(problem.out, i - problem.first, Out::round(value));
-  }
+void write_transposed(ThreadPool& threads, const Mxfp4& source,
+                      const isobit_mxfp4_dequantize_args& args) {
+  constexpr int64_t kRows = 64;
+  constexpr int64_t kColumns = 96;
+  const int64_t down = ceil_div(args.rows, kRows);
+  const int64_t tiles = down * ceil_div(args.columns, kColumns);
+  threads.for_each_range(args.matrices * tiles, kGrain / (kRows * kColumns),
+                         [&](int64_t begin, int64_t end) {
+                           typename Out::Bits tile[kRows][kColumns];
+                           for (int64_t index = begin; index < end; ++index) {
+                             const int64_t matrix = index / tiles * args.rows * args.columns;
+                             const int64_t row = index % down * kRows;
+                             const int64_t column = index % tiles / down * kColumns;
+                             const int64_t height = std::min(kRows, args.rows - row);
+                             const int64_t width = std::min(kColumns, args.columns - column);
+                             for (int64_t r = 0; r < height; ++r) {
+                               const int64_t first = matrix + (row + r) * args.columns + column;
+                               lut::cpu::decode<Out>(source, first, first + width, tile[r]);
+                             }
+                             void* const out = args.out;
+                             for (int64_t c = 0; c < width; ++c) {
+                               const int64_t line = matrix + (column + c) * args.rows + row;
+                               for (int64_t r = 0; r < height; ++r)
+                                 store_unaligned(out, line + r, tile[r][c]);
+                             }
+                           }
+                         });
 }
+
+const float* builtin(lut::BuiltinTable table) { return lut::kBuiltinTables.entries[table]; }
 
 }  // namespace
 
 void op::lut_dequantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
-  const Table table = load_table(problem);
-  numerics::with_float_format(problem.dtype, [&]<class Out>(Out) {
-    threads.for_each_range(problem.count, kGrain, [&](int64_t begin, int64_t end) {
-      for (int64_t i = problem.first + begin; i < problem.first + end;) {
-        const int64_t in_block = problem.block_size - i % problem.block_size;
-        const int64_t stop = i + std::min(in_block, problem.first + end - i);
-        dequantize_block<Out>(problem, table, i, stop);
-        i = stop;
-      }
-    });
+  std::array<float, 256> aligned_table{};
+  const float* table = builtin(lut::builtin_table(problem.format));
+  if (problem.table != nullptr) {
+    const size_t entries = problem.format == ISOBIT_LUT_TABLE_16 ? 16 : 256;
+    std::memcpy(aligned_table.data(), static_cast<const void*>(problem.table), 4 * entries);
+    table = aligned_table.data();
+  }
+  const auto write = [&]<Packing kHow>(Codes<kHow> /*packing*/) {
+    write_range(threads, Bitsandbytes<kHow>{{table, problem.codes, problem.block_size}, problem},
+                problem.first, problem.count, problem);
+  };
+  if (problem.format == ISOBIT_LUT_INT8_ROWS) {
+    write(Codes<Packing::kInt8>{});
+  } else if (problem.format == ISOBIT_LUT_TABLE_256) {
+    write(Codes<Packing::kBytes>{});
+  } else {
+    write(Codes<Packing::kHighNibbleFirst>{});
+  }
+}
+
+void op::ggml_dequantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
+  const Ggml source{{builtin(lut::ggml_table(problem.type)), problem.blocks, 32},
+                    problem.type == ISOBIT_GGML_MXFP4 ? 17 : 18};
+  write_range(threads, source, problem.first, problem.count, problem);
+}
+
+void op::mxfp4_dequantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
+  const Mxfp4 source{{builtin(lut::kTwiceE2m1), problem.codes, 32}, problem.scales};
+  if (problem.transpose == 0) {
+    write_range(threads, source, 0, problem.matrices * problem.rows * problem.columns, problem);
+    return;
+  }
+  numerics::with_float_format(
+      problem.dtype, [&]<class Out>(Out) { write_transposed<Out>(threads, source, problem); });
+}
+
+void op::nvfp4_dequantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
+  // Through the pool, which sets the floating-point mode.
+  std::array<float, 256> scale_of_byte{};
+  threads.for_each_range(256, 256, [&](int64_t begin, int64_t end) {
+    const auto tensor = load_unaligned<float>(problem.tensor_scale, 0);
+    for (int64_t byte = begin; byte < end; ++byte) {
+      const float block = numerics::widen_e4m3(static_cast<uint8_t>(byte));
+      scale_of_byte[byte] =
+          problem.scaling == ISOBIT_NVFP4_DIVIDE ? block / tensor : block * tensor;
+    }
   });
+  const Nvfp4 source{
+      {builtin(lut::kE2m1), problem.codes, 16}, problem.scales, scale_of_byte.data()};
+  write_range(threads, source, problem.first, problem.count, problem);
 }
 
 }  // namespace isobit

@@ -14,6 +14,10 @@
 namespace isobit::lut {
 inline namespace ISOBIT_TARGET {
 
+template <int kVariant>
+inline constexpr auto kReuseOf =
+    kVariants[kVariant].streaming_stores ? platform::Reuse::kNone : platform::Reuse::kLikely;
+
 // out[j] is element first + j, for j < count.
 template <class Layout>
 struct Range {
@@ -54,8 +58,6 @@ struct VectorKernel {
   static constexpr int kVectors = kVariants[kVariant].vectors;
   static constexpr int kRun = platform::kPerVector<Out>;
   static constexpr int kElementsPerBlock = kThreads * kVectors * kRun;
-  static constexpr auto kReuse =
-      kVariants[kVariant].streaming_stores ? platform::Reuse::kNone : platform::Reuse::kLikely;
   using Entries = Table<kVariants[kVariant].lookup, Layout, kThreads>;
   using Params = Range<Layout>;
   using Shared = typename Entries::Shared;
@@ -72,7 +74,8 @@ struct VectorKernel {
     table.look_up(codes, entries);
     float values[kRun];
     ISOBIT_UNROLL
-    for (int k = 0; k < kRun; ++k) values[k] = layout.value(entries[Layout::slot(k)], scale);
+    for (int k = 0; k < kRun; ++k)
+      values[k] = layout.value(entries[Layout::template slot<kRun>(k)], scale);
     return platform::round_to_vector<Out>(values);
   }
 
@@ -99,7 +102,8 @@ struct VectorKernel {
       const uint32_t run = first_run + v * kThreads;
       const platform::Vector vector = decode(layout, table, codes[v], scales[v]);
       if (run < runs) {
-        platform::store_vector<kReuse>(static_cast<platform::Vector*>(range.out) + run, vector);
+        platform::store_vector<kReuseOf<kVariant>>(static_cast<platform::Vector*>(range.out) + run,
+                                                   vector);
       }
     }
     if (blockIdx.x == 0) dequantize_element<Out>(range, runs * kRun + threadIdx.x);
@@ -127,19 +131,27 @@ void launch_range(const Call& call, const Range<Layout>& range) {
   });
 }
 
+// Offsets within a launch are 32-bit, and AMD limits a grid to 2^32 threads.
+template <class Out, class Layout, class Body>
+void for_each_range(const Layout& layout, int64_t first, int64_t count, void* out,
+                    const Body& body) {
+  constexpr int64_t kMostPerLaunch = int64_t{1} << 31;
+  for (int64_t done = 0; done < count; done += kMostPerLaunch) {
+    body(Range<Layout>{layout, first + done,
+                       static_cast<uint32_t>(std::min(kMostPerLaunch, count - done)),
+                       static_cast<char*>(out) + done * sizeof(typename Out::Bits)});
+  }
+}
+
 // Writes elements [first, first + count) to problem.out, as problem.dtype.
 template <class Op, class Layout>
-void launch_layout(const Call& call, const Layout& layout, const typename Op::Problem& problem) {
-  // Offsets within a launch are 32-bit, and AMD limits a grid to 2^32 threads.
-  constexpr int64_t kMostPerLaunch = int64_t{1} << 31;
-  for (int64_t done = 0; done < problem.count; done += kMostPerLaunch) {
-    const Range<Layout> range{
-        layout, problem.first + done,
-        static_cast<uint32_t>(std::min(kMostPerLaunch, problem.count - done)),
-        static_cast<char*>(problem.out) + done * numerics::float_bytes(problem.dtype)};
-    numerics::with_float_format(problem.dtype,
-                                [&](auto out) { launch_range<Op, decltype(out)>(call, range); });
-  }
+void launch_layout(const Call& call, const Layout& layout, int64_t first, int64_t count,
+                   const typename Op::Problem& problem) {
+  numerics::with_float_format(problem.dtype, [&](auto format) {
+    using Out = decltype(format);
+    for_each_range<Out>(layout, first, count, problem.out,
+                        [&](const Range<Layout>& range) { launch_range<Op, Out>(call, range); });
+  });
 }
 
 }  // namespace ISOBIT_TARGET

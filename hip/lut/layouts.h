@@ -3,8 +3,8 @@
 // A layout gives the kernel, for element i of the flattened tensor:
 //   kCodeBits, entry(code)       the table
 //   code(i), scale(i)            one element's code and scale
-//   load_codes<N>(i), slot(k)    the codes of N elements from a multiple of N, as a little-endian
-//                                stream in which element i + k is code number slot(k)
+//   load_codes<N>(i), slot<N>(k) the codes of N elements from a multiple of N, as a little-endian
+//                                stream in which element i + k is code number slot<N>(k)
 //   value(entry, scale)          the arithmetic, before the final rounding
 //   has_runs_of(n)               on the host: whether load_codes<n> may be used, one scale serves
 //                                each run, and everything read with kAligned is aligned
@@ -58,14 +58,17 @@ struct BlockScales {
   }
 };
 
-// Codes one after another. Of two nibbles, the high one comes first.
-template <int kBits>
+enum class FirstNibble { kLow, kHigh };
+
+// Codes one after another.
+template <int kBits, FirstNibble kFirst = FirstNibble::kHigh>
 struct PackedCodes {
   static constexpr int kCodeBits = kBits;
+  static constexpr int kSwap = kBits == 4 && kFirst == FirstNibble::kHigh ? 1 : 0;
   const uint8_t* bytes;
 
   [[nodiscard]] ISOBIT_DEVICE unsigned code(int64_t i) const {
-    return kBits == 8 ? bytes[i] : (bytes[i >> 1] >> (4 * (~i & 1))) & 15;
+    return kBits == 8 ? bytes[i] : (bytes[i >> 1] >> (4 * ((i ^ kSwap) & 1))) & 15;
   }
 
   template <int N>
@@ -73,7 +76,10 @@ struct PackedCodes {
     return platform::load_aligned<Unsigned<N * kBits / 8>>(bytes + (kBits == 8 ? i : i >> 1));
   }
 
-  ISOBIT_DEVICE static constexpr int slot(int k) { return kBits == 8 ? k : k ^ 1; }
+  template <int N>
+  ISOBIT_DEVICE static constexpr int slot(int k) {
+    return k ^ kSwap;
+  }
 
   [[nodiscard]] bool codes_aligned(int n) const { return is_aligned(bytes, n * kBits / 8); }
 };
@@ -87,8 +93,7 @@ struct Blockwise : PackedCodes<kBits> {
 
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float entry(unsigned code) const {
-    if (kBits == 4 && table == nullptr)
-      return numerics::float_of(kDeviceTables.bits[builtin][code]);
+    if (kBits == 4 && table == nullptr) return kDeviceTables.entries[builtin][code];
     return load_float<kAligned>(table, code);
   }
 
@@ -119,9 +124,7 @@ struct Int8Rows : PackedCodes<8> {
     return load_float<kAligned>(row_scales, static_cast<int64_t>(i / columns));
   }
 
-  ISOBIT_DEVICE static float value(float entry, float scale) {
-    return (entry * scale) * numerics::float_of(kInt8StepBits);
-  }
+  ISOBIT_DEVICE static float value(float entry, float scale) { return (entry * scale) * kInt8Step; }
 
   [[nodiscard]] bool has_runs_of(int n) const {
     return codes_aligned(n) && is_aligned(row_scales, 4) && columns % n == 0;

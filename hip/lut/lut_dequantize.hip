@@ -23,7 +23,7 @@ lut::Blockwise<kBits> blockwise(const Op::Problem& problem) {
   }
   return {{static_cast<const uint8_t*>(problem.codes)},
           problem.table,
-          problem.format == ISOBIT_LUT_FP4 ? lut::kFp4 : lut::kNf4,
+          lut::builtin_table(problem.format),
           scales};
 }
 
@@ -32,11 +32,11 @@ void launch(const Call& call, const Op::Problem& problem) {
     const lut::Int8Rows rows{{static_cast<const uint8_t*>(problem.codes)},
                              problem.absmax,
                              static_cast<uint64_t>(problem.block_size)};
-    lut::launch_layout<Op>(call, rows, problem);
+    lut::launch_layout<Op>(call, rows, problem.first, problem.count, problem);
   } else if (problem.format == ISOBIT_LUT_TABLE_256) {
-    lut::launch_layout<Op>(call, blockwise<8>(problem), problem);
+    lut::launch_layout<Op>(call, blockwise<8>(problem), problem.first, problem.count, problem);
   } else {
-    lut::launch_layout<Op>(call, blockwise<4>(problem), problem);
+    lut::launch_layout<Op>(call, blockwise<4>(problem), problem.first, problem.count, problem);
   }
 }
 

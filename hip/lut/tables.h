@@ -1,27 +1,51 @@
-// The built-in look-up tables, as f32 bits.
+// The built-in look-up tables.
 #pragma once
 
 #include <cstdint>
 
+#include "isobit/lut.h"
+
 namespace isobit::lut {
 
-enum BuiltinTable { kNf4, kFp4, kBuiltinTableCount };
+enum BuiltinTable {
+  kNf4,
+  kFp4,
+  kE2m1,
+  kTwiceE2m1,
+  kGgmlQ4,
+  kGgmlIq4Nl,
+  kGgmlMxfp4,
+  kBuiltinTableCount
+};
 
 struct BuiltinTables {
-  uint32_t bits[kBuiltinTableCount][16];
+  float entries[kBuiltinTableCount][16];
 };
 
 constexpr BuiltinTables kBuiltinTables{{
-    {0xbf800000, 0xbf3239b1, 0xbf066b30, 0xbeca32a0, 0xbe91a24d, 0xbe3d353f, 0xbdba7871, 0x00000000,
-     0x3da2faff, 0x3e24cae3, 0x3e7c04dd, 0x3ead033a, 0x3ee1a4b8, 0x3f1007ab, 0x3f3913b3,
-     0x3f800000},
+    {-0x1p+0F, -0x1.647362p-1F, -0x1.0cd66p-1F, -0x1.94654p-2F, -0x1.23449ap-2F, -0x1.7a6a7ep-3F,
+     -0x1.74f0e2p-4F, 0x0p+0F, 0x1.45f5fep-4F, 0x1.4995c6p-3F, 0x1.f809bap-3F, 0x1.5a0674p-2F,
+     0x1.c3497p-2F, 0x1.200f56p-1F, 0x1.722766p-1F, 0x1p+0F},
     // Code 8 is -0, as in bitsandbytes' GPU kernels, although its checkpoints store +0 there.
-    {0x00000000, 0x3baaaaab, 0x3f2aaaab, 0x3f800000, 0x3eaaaaab, 0x3f000000, 0x3e2aaaab, 0x3e800000,
-     0x80000000, 0xbbaaaaab, 0xbf2aaaab, 0xbf800000, 0xbeaaaaab, 0xbf000000, 0xbe2aaaab,
-     0xbe800000},
+    {0.F, 1.F / 192, 2.F / 3, 1.F, 1.F / 3, 0.5F, 1.F / 6, 0.25F,  //
+     -0.F, -1.F / 192, -2.F / 3, -1.F, -1.F / 3, -0.5F, -1.F / 6, -0.25F},
+    {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6},
+    {0, 1, 2, 3, 4, 6, 8, 12, -0.0F, -1, -2, -3, -4, -6, -8, -12},
+    {-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7},
+    {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113},
+    {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12},
 }};
 
 // LLM.int8's 1 / 127.
-constexpr uint32_t kInt8StepBits = 0x3c010204;
+constexpr float kInt8Step = 0x1.020408p-7F;
+
+constexpr BuiltinTable builtin_table(isobit_lut_format format) {
+  return format == ISOBIT_LUT_FP4 ? kFp4 : kNf4;
+}
+
+constexpr BuiltinTable ggml_table(isobit_ggml_type type) {
+  if (type == ISOBIT_GGML_MXFP4) return kGgmlMxfp4;
+  return type == ISOBIT_GGML_Q4_0 ? kGgmlQ4 : kGgmlIq4Nl;
+}
 
 }  // namespace isobit::lut

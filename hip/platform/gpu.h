@@ -17,8 +17,12 @@ struct Grid {
 inline constexpr int64_t kMaxGridThreadsX = (int64_t{1} << 32) - 1;
 inline constexpr int64_t kMaxGridY = 65535;
 
+inline bool fits(Grid grid, int threads) {
+  return grid.x <= kMaxGridThreadsX / threads && grid.y <= kMaxGridY;
+}
+
 inline void check_grid(Grid grid, int threads) {
-  if (grid.x > kMaxGridThreadsX / threads || grid.y > kMaxGridY) {
+  if (!fits(grid, threads)) {
     fail(ISOBIT_UNSUPPORTED, "the sizes need a grid of ", grid.x, " x ", grid.y, " blocks of ",
          threads, " threads, which is too large for one launch");
   }

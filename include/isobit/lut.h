@@ -1,4 +1,5 @@
-/* Dequantization by look-up table: the formats of bitsandbytes. See docs/operators/lut.md. */
+/* Dequantization by look-up table: bitsandbytes, MXFP4, NVFP4 and ggml. See docs/operators/lut.md.
+ */
 #ifndef ISOBIT_LUT_H
 #define ISOBIT_LUT_H
 
@@ -45,6 +46,62 @@ typedef struct isobit_lut_dequantize_args {
 ISOBIT_API isobit_status isobit_lut_dequantize(const isobit_context* context,
                                                const isobit_lut_dequantize_args* args,
                                                isobit_stream stream);
+
+/* The values are those of ggml's own enum ggml_type. */
+typedef int32_t isobit_ggml_type;
+enum { ISOBIT_GGML_Q4_0 = 2, ISOBIT_GGML_IQ4_NL = 20, ISOBIT_GGML_MXFP4 = 39 };
+
+typedef struct isobit_ggml_dequantize_args {
+  size_t struct_size;
+  isobit_ggml_type type;
+  isobit_dtype dtype;
+  const void* blocks; /* Of 32 elements, as a GGUF file stores them. */
+  int64_t first;      /* In elements, as for isobit_lut_dequantize. */
+  int64_t count;
+  void* out;
+} isobit_ggml_dequantize_args;
+
+ISOBIT_API isobit_status isobit_ggml_dequantize(const isobit_context* context,
+                                                const isobit_ggml_dequantize_args* args,
+                                                isobit_stream stream);
+
+typedef struct isobit_mxfp4_dequantize_args {
+  size_t struct_size;
+  isobit_dtype dtype;
+  int32_t transpose;     /* 1 writes [matrices, columns, rows], as transformers holds gpt-oss. */
+  const void* codes;     /* [matrices, rows, columns / 2], low nibble first. */
+  const uint8_t* scales; /* [matrices, rows, columns / 32], E8M0. */
+  int64_t matrices;
+  int64_t rows;
+  int64_t columns; /* A multiple of 32. */
+  void* out;
+} isobit_mxfp4_dequantize_args;
+
+ISOBIT_API isobit_status isobit_mxfp4_dequantize(const isobit_context* context,
+                                                 const isobit_mxfp4_dequantize_args* args,
+                                                 isobit_stream stream);
+
+typedef int32_t isobit_nvfp4_scaling;
+enum {
+  ISOBIT_NVFP4_MULTIPLY = 1, /* By ModelOpt's weight_scale_2. */
+  ISOBIT_NVFP4_DIVIDE = 2    /* By compressed-tensors' weight_global_scale. */
+};
+
+typedef struct isobit_nvfp4_dequantize_args {
+  size_t struct_size;
+  isobit_nvfp4_scaling scaling;
+  isobit_dtype dtype;
+  const void* codes;         /* Low nibble first. */
+  const uint8_t* scales;     /* E4M3, one for each 16 elements, in order and not swizzled. */
+  const float* tensor_scale; /* One value, in the context's memory. */
+  int64_t first;             /* In elements, as for isobit_lut_dequantize. */
+  int64_t count;
+  void* out;
+} isobit_nvfp4_dequantize_args;
+
+ISOBIT_API isobit_status isobit_nvfp4_dequantize(const isobit_context* context,
+                                                 const isobit_nvfp4_dequantize_args* args,
+                                                 isobit_stream stream);
 
 #ifdef __cplusplus
 }

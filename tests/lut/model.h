@@ -1,4 +1,4 @@
-// lut_dequantize in double precision, from docs/operators/lut.md.
+// The LUT family in double precision, from docs/operators/lut.md.
 #pragma once
 
 #include "harness/case.h"
@@ -6,5 +6,8 @@
 namespace isobit::test {
 
 tools::Tensors lut_model(const tools::Case& given);
+tools::Tensors ggml_model(const tools::Case& given);
+tools::Tensors mxfp4_model(const tools::Case& given);
+tools::Tensors nvfp4_model(const tools::Case& given);
 
 }  // namespace isobit::test

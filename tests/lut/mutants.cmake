@@ -2,6 +2,6 @@ add_mutant(contracted_nested_scale lut/lut_dequantize.hip lut/layouts.h
            "entry * scale + nested_offset" "__builtin_fmaf(entry, scale, nested_offset)"
            "lut_dequantize/*-nested256")
 add_mutant(positive_zero_in_fp4 lut/lut_dequantize.hip lut/tables.h
-           "0x80000000" "0x00000000" "lut_dequantize/fp4-*")
+           "-0.F" "0.F" "lut_dequantize/fp4-*")
 add_mutant(dropped_barrier lut/lut_dequantize.hip lut/lookups.h
            "__syncthreads()" "" "lut_dequantize/table256-*")

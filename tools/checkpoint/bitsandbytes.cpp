@@ -95,10 +95,10 @@ void parse_state(const Json& state, const std::string& named_type, Layer& layer,
 void check_quant_map(const SourceTensor& map, isobit_lut_format format) {
   map.expect_elements("F32", 16);
   const Tensor stored = map.load();
-  const auto& bits = lut::kBuiltinTables.bits[format == ISOBIT_LUT_NF4 ? lut::kNf4 : lut::kFp4];
+  const auto& table = lut::kBuiltinTables.entries[lut::builtin_table(format)];
   for (int code = 0; code < 16; ++code) {
-    map.require(std::abs(stored.as<float>()[code] - numerics::float_of(bits[code])) < 0.01F,
-                "entry ", code, " is not that of its quant_type's table");
+    map.require(std::abs(stored.as<float>()[code] - table[code]) < 0.01F, "entry ", code,
+                " is not that of its quant_type's table");
   }
 }
 

@@ -10,7 +10,7 @@ namespace isobit::tools {
 namespace {
 
 constexpr std::string_view kMethods[] = {
-    "bitsandbytes",
+    "bitsandbytes", "mxfp4", "nvfp4", "modelopt", "modelopt_fp4", "compressed-tensors",
 };
 
 // The last part of a name that only a quantized layer has.
@@ -103,6 +103,7 @@ std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,
   const auto add = [&](std::vector<Conversion> found) {
     std::ranges::move(found, std::back_inserter(conversions));
   };
+  add(find_float4(checkpoint));
   add(find_bitsandbytes(checkpoint));
   check_leftovers(checkpoint, conversions);
   return conversions;

@@ -26,6 +26,7 @@ struct Conversion {
 
 // Each finds the layers of one format by their tensors. It checks them fully, so that a faulty
 // checkpoint is refused before any long work.
+std::vector<Conversion> find_float4(const Checkpoint& checkpoint);
 std::vector<Conversion> find_bitsandbytes(const Checkpoint& checkpoint);
 
 // The layers of every format. Fails if anything else in the checkpoint looks quantized.

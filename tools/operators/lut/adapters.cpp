@@ -59,11 +59,7 @@ Invoke bind_lut_dequantize(Frame& frame) {
 
   const int64_t total = given.integer("count");
   require_size(total, "attribute 'count'");
-  args.first = given.integer("begin", 0);
-  const int64_t end = given.integer("end", total);
-  require(0 <= args.first && args.first <= end && end <= total, "attributes 'begin' and 'end' (",
-          args.first, ", ", end, ") are not a range within count (", total, ")");
-  args.count = end - args.first;
+  std::tie(args.first, args.count) = selected_range(given, total);
 
   const bool is_signed = args.format == ISOBIT_LUT_INT8_ROWS && given.tensor("codes").type == "I8";
   given.expect_elements("codes", is_signed ? "I8" : "U8",
@@ -79,9 +75,23 @@ Invoke bind_lut_dequantize(Frame& frame) {
 
 }  // namespace
 
+std::pair<int64_t, int64_t> selected_range(const Case& given, int64_t total) {
+  const int64_t begin = given.integer("begin", 0);
+  const int64_t end = given.integer("end", total);
+  require(0 <= begin && begin <= end && end <= total, "attributes 'begin' and 'end' (", begin, ", ",
+          end, ") are not a range within the ", total, " elements");
+  return {begin, end - begin};
+}
+
 void add_lut_adapters(std::vector<Adapter>& list) {
   list.push_back(
       {"lut_dequantize", bind_lut_dequantize, lut_conformance_cases, kDigests, lut_workloads});
+  list.push_back(
+      {"ggml_dequantize", bind_ggml_dequantize, ggml_conformance_cases, kDigests, ggml_workloads});
+  list.push_back({"mxfp4_dequantize", bind_mxfp4_dequantize, mxfp4_conformance_cases, kDigests,
+                  mxfp4_workloads});
+  list.push_back({"nvfp4_dequantize", bind_nvfp4_dequantize, nvfp4_conformance_cases, kDigests,
+                  nvfp4_workloads});
 }
 
 }  // namespace isobit::tools

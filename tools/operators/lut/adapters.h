@@ -24,4 +24,23 @@ Case make_lut_case(Generator& generator, const LutSpec& spec);
 std::vector<Recipe> lut_conformance_cases();
 std::vector<Workload> lut_workloads();
 
+Invoke bind_ggml_dequantize(Frame& frame);
+std::vector<Recipe> ggml_conformance_cases();
+std::vector<Workload> ggml_workloads();
+
+Invoke bind_mxfp4_dequantize(Frame& frame);
+std::vector<Recipe> mxfp4_conformance_cases();
+std::vector<Workload> mxfp4_workloads();
+
+Invoke bind_nvfp4_dequantize(Frame& frame);
+std::vector<Recipe> nvfp4_conformance_cases();
+std::vector<Workload> nvfp4_workloads();
+
+// The first element and the count that the attributes "begin" and "end" select.
+std::pair<int64_t, int64_t> selected_range(const Case& given, int64_t total);
+
+// The same case under a longer name, with more attributes.
+Recipe range_of(const Recipe& whole, int64_t begin, int64_t end);
+Recipe misaligned(const Recipe& aligned, int bytes);
+
 }  // namespace isobit::tools

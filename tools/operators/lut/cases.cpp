@@ -6,25 +6,20 @@
 namespace isobit::tools {
 namespace {
 
-Recipe recipe(const LutSpec& spec, const std::string& suffix = "", const Metadata& extra = {}) {
+Recipe recipe(const LutSpec& spec) {
   const std::string nested =
       spec.nested_block_size == 0 ? "" : concat("-nested", spec.nested_block_size);
   return {concat("lut_dequantize/", spec.table, "-", spec.dtype, "-n", spec.count, "-b",
-                 spec.block_size, nested, spec.special_values ? "-special" : "", suffix),
-          [=](Generator& generator) {
-            Case made = make_lut_case(generator, spec);
-            made.attributes.insert(extra.begin(), extra.end());
+                 spec.block_size, nested, spec.special_values ? "-special" : ""),
+          [=](Generator& generator) { return make_lut_case(generator, spec); }};
+}
+
+Recipe extended(const Recipe& base, const std::string& suffix, const Metadata& attributes) {
+  return {base.name + suffix, [=](Generator& generator) {
+            Case made = base.build(generator);
+            made.attributes.insert(attributes.begin(), attributes.end());
             return made;
           }};
-}
-
-Recipe range_of(const LutSpec& spec, int64_t begin, int64_t end) {
-  return recipe(spec, concat("-from", begin, "-to", end),
-                {{"begin", concat(begin)}, {"end", concat(end)}});
-}
-
-Recipe misaligned(const LutSpec& spec, int bytes) {
-  return recipe(spec, concat("-misaligned", bytes), {{"misalign", concat(bytes)}});
 }
 
 Workload workload(LutSpec spec, int64_t rows, int64_t columns, int uses) {
@@ -36,6 +31,15 @@ Workload workload(LutSpec spec, int64_t rows, int64_t columns, int uses) {
 }
 
 }  // namespace
+
+Recipe range_of(const Recipe& whole, int64_t begin, int64_t end) {
+  return extended(whole, concat("-from", begin, "-to", end),
+                  {{"begin", concat(begin)}, {"end", concat(end)}});
+}
+
+Recipe misaligned(const Recipe& aligned, int bytes) {
+  return extended(aligned, concat("-misaligned", bytes), {{"misalign", concat(bytes)}});
+}
 
 Case make_lut_case(Generator& generator, const LutSpec& spec) {
   const auto floats = [&](int64_t count, int exponent, int64_t special_period) {
@@ -78,8 +82,8 @@ std::vector<Recipe> lut_conformance_cases() {
     cases.push_back(recipe({"fp4", dtype, 6007, 32, 4, true}));
     cases.push_back(recipe({"int8", dtype, 6400, 40, 0, true}));
     cases.push_back(recipe({"int8", dtype, 1221, 33}));
-    cases.push_back(range_of({"nf4", dtype, 5000, 64, 16}, 1032, 4099));
-    cases.push_back(misaligned({"table16", dtype, 777, 64, 2}, 1));
+    cases.push_back(range_of(recipe({"nf4", dtype, 5000, 64, 16}), 1032, 4099));
+    cases.push_back(misaligned(recipe({"table16", dtype, 777, 64, 2}), 1));
   }
   for (int64_t block_size = 32; block_size <= 4096; block_size *= 2) {
     cases.push_back(recipe({"nf4", "bf16", 2 * block_size + 13, block_size}));
@@ -88,11 +92,11 @@ std::vector<Recipe> lut_conformance_cases() {
     cases.push_back(recipe({"fp4", "f16", count}));
   }
   cases.push_back(recipe({"table256", "f32", 9001, 256, 8}));
-  cases.push_back(range_of({"fp4", "f16", 999}, 333, 800));
-  cases.push_back(range_of({"table256", "bf16", 3000, 128}, 136, 2999));
-  cases.push_back(range_of({"int8", "f16", 2400, 48}, 104, 2001));
-  cases.push_back(misaligned({"nf4", "bf16", 1001}, 2));
-  cases.push_back(misaligned({"int8", "f32", 512, 64}, 3));
+  cases.push_back(range_of(recipe({"fp4", "f16", 999}), 333, 800));
+  cases.push_back(range_of(recipe({"table256", "bf16", 3000, 128}), 136, 2999));
+  cases.push_back(range_of(recipe({"int8", "f16", 2400, 48}), 104, 2001));
+  cases.push_back(misaligned(recipe({"nf4", "bf16", 1001}), 2));
+  cases.push_back(misaligned(recipe({"int8", "f32", 512, 64}), 3));
   return cases;
 }
 
