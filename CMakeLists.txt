@@ -5,6 +5,7 @@ set(ISOBIT_GPU auto CACHE STRING "GPU vendor: auto (the GPU that is present), nv
 set_property(CACHE ISOBIT_GPU PROPERTY STRINGS auto nvidia amd none)
 set(ISOBIT_ARCHITECTURES "" CACHE STRING
     "Such as sm_90 or gfx942;gfx1100. Empty means all of the vendor's, native those present")
+set(ISOBIT_GPU_FLAGS "" CACHE STRING "More flags for the GPU compiler, such as -lineinfo")
 option(ISOBIT_TUNING "Compile every kernel variant, not only those that the tables select" OFF)
 option(ISOBIT_SANITIZE "Build host code with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(ISOBIT_WERROR "Treat warnings as errors" OFF)

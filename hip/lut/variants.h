@@ -25,18 +25,14 @@ inline constexpr int kTableBytes = 256 * sizeof(float);
 
 inline constexpr std::array kVariants{
     Variant{{"generic"}, Lookup::kDirect, 256, 1, false},
-    Variant{{"shared-256x1", kTableBytes}, Lookup::kShared, 256, 1, false},
+    Variant{{"shared-256x1-stream", kTableBytes}, Lookup::kShared, 256, 1, true},
     Variant{{"shared-256x2", kTableBytes}, Lookup::kShared, 256, 2, false},
     Variant{{"shared-256x4", kTableBytes}, Lookup::kShared, 256, 4, false},
-    Variant{{"shared-256x8", kTableBytes}, Lookup::kShared, 256, 8, false},
-    Variant{{"shared-128x2", kTableBytes}, Lookup::kShared, 128, 2, false},
-    Variant{{"shared-128x4", kTableBytes}, Lookup::kShared, 128, 4, false},
-    Variant{{"shared-512x2", kTableBytes}, Lookup::kShared, 512, 2, false},
     Variant{{"shared-256x2-stream", kTableBytes}, Lookup::kShared, 256, 2, true},
-    Variant{{"shared-256x4-stream", kTableBytes}, Lookup::kShared, 256, 4, true},
-    Variant{{"shuffle-256x2"}, Lookup::kShuffle, 256, 2, false},
-    Variant{{"shuffle-256x4"}, Lookup::kShuffle, 256, 4, false},
-    Variant{{"permute-256x4"}, Lookup::kPermute, 256, 4, false},
+    Variant{{"shared-128x2-stream", kTableBytes}, Lookup::kShared, 128, 2, true},
+    Variant{{"shuffle-256x2-stream"}, Lookup::kShuffle, 256, 2, true},
+    Variant{{"shuffle-128x2-stream"}, Lookup::kShuffle, 128, 2, true},
+    Variant{{"permute-256x4-stream"}, Lookup::kPermute, 256, 4, true},
 };
 
 }  // namespace isobit::lut

@@ -65,9 +65,9 @@ inline constexpr int kDynamicShared = sizeof(typename Kernel::Shared) > kStaticS
                                           ? sizeof(typename Kernel::Shared)
                                           : 0;
 
-// tools/tables/resources.py reads the operator and the variant from this symbol.
-template <class Op, int kVariant, class Kernel>
-__global__ void ISOBIT_LAUNCH_BOUNDS(Kernel::kThreads, kMinBlocks<Kernel>)
+// tools/tables/resources.py reads the first four arguments from this symbol.
+template <class Op, int kVariant, int kThreads, size_t kSharedBytes, class Kernel>
+__global__ void ISOBIT_LAUNCH_BOUNDS(kThreads, kMinBlocks<Kernel>)
     entry(ISOBIT_GRID_CONSTANT const typename Kernel::Params params) {
   using Shared = typename Kernel::Shared;
   if constexpr (!kHasBody<Op, kVariant>) {
@@ -85,8 +85,10 @@ __global__ void ISOBIT_LAUNCH_BOUNDS(Kernel::kThreads, kMinBlocks<Kernel>)
 
 // Registered at start-up, so that creating a context loads the kernel and a call never has to.
 template <class Op, int kVariant, class Kernel>
-inline const GpuKernel gpu_kernel{reinterpret_cast<const void*>(&entry<Op, kVariant, Kernel>),
-                                  Kernel::kThreads, kDynamicShared<Kernel>};
+inline const GpuKernel gpu_kernel{
+    reinterpret_cast<const void*>(
+        &entry<Op, kVariant, Kernel::kThreads, sizeof(typename Kernel::Shared), Kernel>),
+    Kernel::kThreads, kDynamicShared<Kernel>};
 
 template <class Op, int kVariant, class Kernel>
 void enqueue(const Call& call, Grid grid, const typename Kernel::Params& params) {

@@ -58,7 +58,8 @@ function(isobit_compile_kernels result)
     set(object ${PROJECT_BINARY_DIR}/kernels/${flat}.o)
     add_custom_command(
       OUTPUT ${object}
-      COMMAND ${ISOBIT_GPU_COMMAND} -std=c++20 -O3 -DNDEBUG -I${PROJECT_SOURCE_DIR}/include
+      COMMAND ${ISOBIT_GPU_COMMAND} -std=c++20 -O3 -DNDEBUG ${ISOBIT_GPU_FLAGS}
+              -I${PROJECT_SOURCE_DIR}/include
               -I${PROJECT_SOURCE_DIR}/hip -I${PROJECT_BINARY_DIR}/generated
               -MD -MF ${object}.d -c ${source} -o ${object}
       DEPENDS ${source}

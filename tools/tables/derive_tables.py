@@ -1,0 +1,76 @@
+#!/usr/bin/env python3
+"""Derives the tables of architectures that nobody has timed.
+
+For each row it walks sm_90's measured ranking, fastest first, and takes the first variant that fits
+the GPU's shared memory, uses no scratch memory, and keeps at least half as many threads resident as
+on sm_90 (or, failing that, the first that fits). Needs both vendors' compilers, and no GPU.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import files
+from architectures import ARCHITECTURES
+from resources import Kernel, compile_and_measure
+
+REFERENCE = "sm_90"
+ORIGIN = "derived from register use, shared memory and wave size; not measured"
+
+ByVariant = dict[str, list[Kernel]]
+
+
+def choose(ranking: list[str], here: ByVariant, reference: ByVariant) -> str:
+    def fits(variant: str) -> bool:
+        return variant in here and all(kernel.scratch_bytes == 0 for kernel in here[variant])
+
+    def keeps_occupancy(variant: str) -> bool:
+        threads = [min(k.resident_threads for k in gpu[variant]) for gpu in (here, reference)]
+        return 2 * threads[0] >= threads[1]
+
+    # The generic kernel is the last resort: any variant that fits is likely to beat it.
+    fitting = [variant for variant in ranking if fits(variant)]
+    if "generic" in fitting[1:]:
+        fitting = fitting[: fitting.index("generic")]
+    return next(filter(keeps_occupancy, fitting), fitting[0] if fitting else "generic")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("isobit", type=Path, help="any build of the command, for the variant lists")
+    parser.add_argument("families", nargs="+", help="folders of hip/, such as lut")
+    args = parser.parse_args()
+
+    info = subprocess.check_output([args.isobit, "info", "--json", "--backend", "cpu"])
+    operators = json.loads(info)["operators"]
+    times = files.read_tuning(files.measurement_path(REFERENCE))[REFERENCE].times
+    derived = [name for name in ARCHITECTURES if not files.measurement_path(name).exists()]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        jobs = {a: pool.submit(compile_and_measure, a, args.families) for a in [REFERENCE, *derived]}
+    kernels = {architecture: job.result() for architecture, job in jobs.items()}
+
+    def variants(architecture: str, op: str) -> ByVariant:
+        listed = operators[op]["variants"]
+        limit = ARCHITECTURES[architecture].shared_kib << 10
+        found: ByVariant = {}
+        for kernel in kernels[architecture]:
+            # A variant that needs more shared memory than the GPU has is compiled as a trap.
+            if kernel.op == op and listed[kernel.variant]["shared_bytes"] <= limit:
+                found.setdefault(listed[kernel.variant]["name"], []).append(kernel)
+        return found
+
+    compiled = {kernel.op for kernel in kernels[REFERENCE]}
+    for architecture in derived:
+        rows = {row: v for row, v in files.read_table(architecture).items() if row[0] not in compiled}
+        for (op, shape), timed in times.items():
+            if op in compiled:
+                ranking = sorted(timed, key=timed.__getitem__)
+                rows[op, shape] = choose(ranking, variants(architecture, op), variants(REFERENCE, op))
+        files.write_table(architecture, ORIGIN, rows)
+
+
+if __name__ == "__main__":
+    main()
