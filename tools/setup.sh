@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# Sourced by tools/run and tools/test: installs what they need, and names each package.
+# Sourced by tools/run and tools/test, with ROOT set: installs what they need, naming each package.
 
 BUILD_PACKAGES=(g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libboost-context-dev
-                libbenchmark-dev libssl-dev)
+  libbenchmark-dev libssl-dev)
+AMD_PACKAGES=(clang-22 lld-22 llvm-22 clang-tools-22 libamdhip64-dev librocprim-dev rocm-device-libs)
+VENV=$ROOT/build/venv
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -15,7 +17,7 @@ install_packages() {
   fi
   local missing=() package
   for package in "$@"; do
-    dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *'ok installed'* ]] ||
       missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
@@ -25,5 +27,30 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# CMake finds the CUDA toolkit through nvcc, which its installer leaves off the PATH.
-[ ! -d /usr/local/cuda/bin ] || PATH=$PATH:/usr/local/cuda/bin
+install_python_packages() {
+  local stamp=$VENV/installed
+  ! grep -qsxF -- "$*" "$stamp" || return 0
+  install_packages python3 python3-venv
+  echo "isobit: installing from PyPI into build/venv: $*" >&2
+  [ -x "$VENV/bin/pip" ] || python3 -m venv "$VENV"
+  "$VENV/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+  echo "$*" >>"$stamp"
+}
+
+# Puts nvcc on the PATH, where CMake looks: the machine's own, else NVIDIA's from PyPI.
+need_nvcc() {
+  PATH=$PATH:/usr/local/cuda/bin
+  ! command -v nvcc >/dev/null || return 0
+  install_python_packages 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.*'
+  local toolkit
+  toolkit=$(echo "$VENV"/lib/python3*/site-packages/nvidia/cu13)
+  # Wheels hold no links, and CMake looks for these.
+  ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
+  ln -sfn lib "$toolkit/lib64"
+  PATH=$PATH:$toolkit/bin
+}
+
+# ROCm's own compiler if it is installed, else Debian's.
+need_hip() {
+  [ -e "${ROCM_PATH:-/opt/rocm}/include/hip/hip_version.h" ] || install_packages "${AMD_PACKAGES[@]}"
+}

@@ -8,12 +8,7 @@
 
 set(ISOBIT_VENDOR ${ISOBIT_GPU})
 if(ISOBIT_GPU STREQUAL "auto")
-  set(ISOBIT_VENDOR none)
-  if(EXISTS /dev/nvidiactl OR EXISTS /usr/lib/wsl/lib/libcuda.so.1)
-    set(ISOBIT_VENDOR nvidia)
-  elseif(EXISTS /dev/kfd)
-    set(ISOBIT_VENDOR amd)
-  endif()
+  include(${CMAKE_CURRENT_LIST_DIR}/PresentVendor.cmake)
 endif()
 
 # Sets ISOBIT_TARGETS from ISOBIT_ARCHITECTURES. `native` comes from the vendor's `query` function.

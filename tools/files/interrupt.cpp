@@ -28,6 +28,7 @@ DeferInterrupts::DeferInterrupts() {
 
 DeferInterrupts::~DeferInterrupts() {
   for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous_[i], nullptr);
+  interrupted = false;
 }
 
 void fail_if_interrupted() { require(!interrupted, "interrupted"); }
