@@ -7,19 +7,24 @@ include(Mutant.cmake)
 set(ISOBIT_TEST_FOLDERS "*" CACHE STRING "Build only the tests in these folders of tests/")
 set(sources "")
 set(mutants "")
-foreach(folder IN LISTS ISOBIT_TEST_FOLDERS ITEMS support)
-  file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp)
+foreach(folder IN LISTS ISOBIT_TEST_FOLDERS)
+  file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.c)
   list(APPEND sources ${found})
   file(GLOB found CONFIGURE_DEPENDS ${folder}/mutants.cmake)
   list(APPEND mutants ${found})
 endforeach()
 list(REMOVE_DUPLICATES sources)
-list(FILTER sources EXCLUDE REGEX "_fuzzer.cpp$")
+list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|support)/")
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(isobit_test_support STATIC ${support})
+target_include_directories(isobit_test_support PUBLIC .)
+target_link_libraries(isobit_test_support PUBLIC isobit_tools GTest::gtest)
+target_compile_options(isobit_test_support PRIVATE -O1)
 
 add_executable(isobit_tests ${sources})
-target_include_directories(isobit_tests PRIVATE .)
 target_link_libraries(isobit_tests PRIVATE
-  isobit_bench isobit_tools isobit_simulator isobit_simulated_kernels GTest::gtest_main)
+  isobit_test_support isobit_bench isobit_simulator isobit_simulated_kernels GTest::gtest_main)
 add_dependencies(isobit_tests isobit_command)
 target_compile_options(isobit_tests PRIVATE -O1)
 # Optimising assertion macros takes far longer than running them.
@@ -32,6 +37,22 @@ gtest_discover_tests(isobit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 foreach(backend cpu sim32 sim64)
   add_test(NAME Conformance/${backend} COMMAND isobit_command conform --backend ${backend})
 endforeach()
+
+add_test(NAME ShippedLibrary COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/core/shipped_library.sh
+         $<TARGET_FILE:isobit> $<TARGET_FILE:isobit_static>)
+
+find_package(Python3 3.10 REQUIRED)
+add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/tables/test_tables.py)
+
+# Results of other libraries. Some are slices of published models, so they are kept outside.
+set(ISOBIT_REFERENCE_CASES ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Holds check_cases.py and cases/")
+add_test(NAME ReferenceCases COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cli/reference_cases.sh
+         ${ISOBIT_REFERENCE_CASES} $<TARGET_FILE:isobit_command>)
+set_tests_properties(ReferenceCases PROPERTIES SKIP_RETURN_CODE 77)
+
+if(ISOBIT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(fuzz)
+endif()
 
 # Mutants run in the simulator, so one build of them is enough.
 if(NOT ISOBIT_HAS_GPU)

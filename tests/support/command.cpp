@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
+#include <cerrno>
 #include <cstdlib>
 
 namespace isobit::test {
@@ -46,8 +46,6 @@ Process::Process(const std::vector<std::string>& words) {
   posix_spawn_file_actions_destroy(&actions);
   if (errno != 0) tools::fail_from_errno("run", words[0]);
 }
-
-void Process::send(int signal) const { kill(id_, signal); }
 
 Outcome Process::wait() {
   int status = 0;

@@ -40,7 +40,6 @@ struct Outcome {
 class Process {
  public:
   explicit Process(const std::vector<std::string>& words);
-  void send(int signal) const;
   Outcome wait();
 
  private:

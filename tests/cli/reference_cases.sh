@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# reference_cases.sh FOLDER ISOBIT
+set -euo pipefail
+if [ ! -e "$1/check_cases.py" ]; then
+  echo "skipped: there are no reference cases in $1"
+  exit 77
+fi
+exec python3 -B "$1/check_cases.py" "$2" 'lut-*' 'bnb-*' 'ggml-*' 'mxfp4-*' --backend cpu sim32 sim64

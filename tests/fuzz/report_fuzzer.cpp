@@ -1,0 +1,17 @@
+#include <cstdint>
+#include <cstdlib>
+#include <sstream>
+
+#include "conformance/compare.h"
+#include "fuzz/input.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace isobit::tools;
+  isobit::test::expect_success_or_refusal([&] {
+    const Report report = parse_report({reinterpret_cast<const char*>(data), size});
+    std::ostringstream table;
+    const bool agrees = compare_reports({{"a", report}, {"b", report}}, false, table);
+    if (agrees != (report.failed_cases() == 0 && report.failures.empty())) std::abort();
+  });
+  return 0;
+}
