@@ -119,7 +119,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 given, plain, copy = (Path(folder, n) for n in ("in.safetensors", "plain", "copy"))
                 write_checkpoint(given, FORMATS[name](), 8 * gigabytes)
-                options = ["-o", plain, "--backend", args.backend]
+                options: list[str | Path] = ["-o", plain, "--backend", args.backend]
                 ours, peak = measure([args.isobit, "dequantize", given, *options], plain)
                 theirs, _ = measure(["cp", "-r", "--reflink=never", plain, copy], copy)
                 size = (plain / "model.safetensors").stat().st_size

@@ -1,4 +1,4 @@
-"""What the peer benchmarks share: isobit through ctypes, and the timing method of bench/timing.h."""
+"""What the peer benchmarks share: isobit through ctypes, and the method of bench/timing.h."""
 
 import argparse
 import ctypes

@@ -54,7 +54,11 @@ struct Nvfp4 : Codes<Packing::kLowNibbleFirst> {
   [[nodiscard]] float scale(int64_t block) const { return scale_of_byte[scales[block]]; }
 };
 
-struct Ggml : Codes<Packing::kNibbleHalves> {
+struct Ggml {
+  static constexpr Packing kPacking = Packing::kNibbleHalves;
+  const float* table;
+  const void* codes;
+  int64_t block_size;
   int64_t block_bytes;
 
   [[nodiscard]] const uint8_t* start_of(int64_t block) const {
@@ -138,7 +142,7 @@ void op::lut_dequantize::run_on_cpu(ThreadPool& threads, const Problem& problem)
 }
 
 void op::ggml_dequantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
-  const Ggml source{{builtin(lut::ggml_table(problem.type)), problem.blocks, 32},
+  const Ggml source{builtin(lut::ggml_table(problem.type)), problem.blocks, 32,
                     problem.type == ISOBIT_GGML_MXFP4 ? 17 : 18};
   write_range(threads, source, problem.first, problem.count, problem);
 }

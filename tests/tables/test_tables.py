@@ -34,13 +34,18 @@ class Import(unittest.TestCase):
         self.assertEqual((self.folder / table).read_text(), (files.TUNING / table).read_text())
 
     def test_a_partial_measurement_keeps_the_other_rows_and_says_so(self):
-        self.run_import("isobit-tuning 1\ndevice gfx942 MI300X\nuse gfx942 ggml_dequantize any generic")
+        self.run_import(
+            "isobit-tuning 1\ndevice gfx942 MI300X\nuse gfx942 ggml_dequantize any generic"
+        )
         wanted = files.read_table("gfx942") | {("ggml_dequantize", "any"): "generic"}
         self.assertEqual(files.read_table("gfx942", self.folder), wanted)
         self.assertIn("on MI300X in part", (self.folder / "tables/gfx942.inc").read_text())
 
     def test_a_bad_file_is_refused(self):
-        for text, cause in [("use a b c d", "given:1"), ("isobit-tuning 1\nuse sm_7 a b c", "sm_7")]:
+        for text, cause in [
+            ("use a b c d", "given:1"),
+            ("isobit-tuning 1\nuse sm_7 a b c", "sm_7"),
+        ]:
             done = self.run_import(text)
             self.assertEqual(done.returncode, 2)
             self.assertIn(cause, done.stderr)

@@ -49,7 +49,9 @@ def main() -> None:
     times = files.read_tuning(files.measurement_path(REFERENCE))[REFERENCE].times
     derived = [name for name in ARCHITECTURES if not files.measurement_path(name).exists()]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = {a: pool.submit(compile_and_measure, a, args.families) for a in [REFERENCE, *derived]}
+        jobs = {
+            a: pool.submit(compile_and_measure, a, args.families) for a in [REFERENCE, *derived]
+        }
     kernels = {architecture: job.result() for architecture, job in jobs.items()}
 
     def variants(architecture: str, op: str) -> ByVariant:
@@ -64,11 +66,15 @@ def main() -> None:
 
     compiled = {kernel.op for kernel in kernels[REFERENCE]}
     for architecture in derived:
-        rows = {row: v for row, v in files.read_table(architecture).items() if row[0] not in compiled}
+        rows = {
+            row: v for row, v in files.read_table(architecture).items() if row[0] not in compiled
+        }
         for (op, shape), timed in times.items():
             if op in compiled:
                 ranking = sorted(timed, key=timed.__getitem__)
-                rows[op, shape] = choose(ranking, variants(architecture, op), variants(REFERENCE, op))
+                rows[op, shape] = choose(
+                    ranking, variants(architecture, op), variants(REFERENCE, op)
+                )
         files.write_table(architecture, ORIGIN, rows)
 
 

@@ -63,7 +63,9 @@ def read_table(architecture: str, folder: Path = TUNING) -> dict[Row, str]:
     return {(op, shape): variant for op, shape, variant in rows}
 
 
-def write_table(architecture: str, origin: str, rows: dict[Row, str], folder: Path = TUNING) -> None:
+def write_table(
+    architecture: str, origin: str, rows: dict[Row, str], folder: Path = TUNING
+) -> None:
     for word in [origin, *rows.values(), *(name for row in rows for name in row)]:
         if re.search(r'["\\]', word):
             raise ValueError(f"{word!r} cannot stand in a table")

@@ -36,7 +36,7 @@ struct Thread {
   int received = 0;
 };
 
-class Scheduler {
+class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each grid.
  public:
   void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel);
 
@@ -66,7 +66,7 @@ class Scheduler {
   std::vector<Thread> threads_;
   std::vector<int> ready_;
   std::vector<int> ready_in_wave_;
-  std::mt19937_64 random_;  // NOLINT(bugprone-random-generator-seed): seeded for each grid.
+  std::mt19937_64 random_;
   const Kernel* kernel_ = nullptr;
   void* shared_ = nullptr;
   int wave_size_ = 0;
