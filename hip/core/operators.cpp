@@ -6,6 +6,8 @@
 #include "core/arguments.h"
 #include "core/error.h"
 #include "lut/operators.h"
+#include "ngram/operators.h"
+#include "state/operators.h"
 
 namespace isobit {
 namespace {
@@ -30,6 +32,13 @@ std::span<const OperatorInfo> operators() {
       describe<op::ggml_dequantize>(),
       describe<op::mxfp4_dequantize>(),
       describe<op::nvfp4_dequantize>(),
+      describe<op::bigram_hash>(),
+      describe<op::ngram_hash>(),
+      describe<op::bigram_embed>(),
+      describe<op::ngram_embed>(),
+      describe<op::ngram_commit>(),
+      describe<op::state_gather>(),
+      describe<op::state_plan>(),
   };
   return all;
 }

@@ -4,5 +4,7 @@
 
 #include "isobit/core.h"
 #include "isobit/lut.h"
+#include "isobit/ngram.h"
+#include "isobit/state.h"
 
 #endif /* ISOBIT_ISOBIT_H */

@@ -3,3 +3,5 @@
 
 #include "isobit/core.hpp"
 #include "isobit/lut.hpp"
+#include "isobit/ngram.hpp"
+#include "isobit/state.hpp"
