@@ -1,6 +1,8 @@
 // The register of adapters, one list for each family.
 #include "operators/lut/adapters.h"
 #include "harness/adapter.h"
+#include "operators/ngram/adapters.h"
+#include "operators/state/adapters.h"
 
 namespace isobit::tools {
 
@@ -8,6 +10,8 @@ std::span<const Adapter> adapters() {
   static const std::vector<Adapter> all = [] {
     std::vector<Adapter> list;
     add_lut_adapters(list);
+    add_ngram_adapters(list);
+    add_state_adapters(list);
     return list;
   }();
   return all;
