@@ -43,3 +43,5 @@ target_compile_options(isobit_commands PRIVATE -O0)
 add_executable(isobit_command)
 target_link_libraries(isobit_command PRIVATE isobit_commands isobit_simulator isobit_simulated_kernels)
 set_target_properties(isobit_command PROPERTIES OUTPUT_NAME isobit)
+
+add_subdirectory(examples)
