@@ -40,7 +40,7 @@ struct Nvfp4 : PackedCodes<4, FirstNibble::kLow>, ScaledBuiltin {
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float scale(int64_t i) const {
     const float block = numerics::widen_e4m3(scales[i >> 4]);
-    const float tensor = load_float<kAligned>(tensor_scale, 0);
+    const float tensor = platform::read_array<float, kAligned>(tensor_scale, 0);
     return divide ? block / tensor : block * tensor;
   }
 

@@ -17,6 +17,7 @@
 #include "lut/tables.h"
 #include "numerics/formats.h"
 #include "numerics/indexing.h"
+#include "platform/arrays.h"
 #include "platform/memory.h"
 
 namespace isobit::lut {
@@ -28,11 +29,6 @@ static __device__ const BuiltinTables kDeviceTables = kBuiltinTables;
 template <int kBytes>
 using Unsigned =
     std::conditional_t<kBytes == 2, uint16_t, std::conditional_t<kBytes == 4, uint32_t, uint64_t>>;
-
-template <bool kAligned>
-ISOBIT_DEVICE float load_float(const float* array, int64_t index) {
-  return kAligned ? array[index] : load_unaligned<float>(array, index);
-}
 
 // bitsandbytes' scales: one for each block, stored as floats or themselves quantized.
 struct BlockScales {
@@ -47,9 +43,9 @@ struct BlockScales {
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float of_element(int64_t i) const {
     const int64_t block = i >> block_shift;
-    if (codes == nullptr) return load_float<kAligned>(absmax, block);
-    const float entry = load_float<kAligned>(nested_table, codes[block]);
-    const float scale = load_float<kAligned>(nested_absmax, block >> nested_shift);
+    if (codes == nullptr) return platform::read_array<float, kAligned>(absmax, block);
+    const float entry = platform::read_array<float, kAligned>(nested_table, codes[block]);
+    const float scale = platform::read_array<float, kAligned>(nested_absmax, block >> nested_shift);
     return entry * scale + nested_offset;  // Two roundings: contraction is off.
   }
 
@@ -94,7 +90,7 @@ struct Blockwise : PackedCodes<kBits> {
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float entry(unsigned code) const {
     if (kBits == 4 && table == nullptr) return kDeviceTables.entries[builtin][code];
-    return load_float<kAligned>(table, code);
+    return platform::read_array<float, kAligned>(table, code);
   }
 
   template <bool kAligned>
@@ -121,7 +117,7 @@ struct Int8Rows : PackedCodes<8> {
 
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float scale(int64_t i) const {
-    return load_float<kAligned>(row_scales, static_cast<int64_t>(i / columns));
+    return platform::read_array<float, kAligned>(row_scales, static_cast<int64_t>(i / columns));
   }
 
   ISOBIT_DEVICE static float value(float entry, float scale) { return (entry * scale) * kInt8Step; }

@@ -10,6 +10,7 @@
 #include "isobit/state.h"
 #include "numerics/indexing.h"
 #include "platform/launch.h"
+#include "platform/scan.h"
 #include "state/layout.h"
 
 namespace isobit::state {
@@ -17,7 +18,7 @@ inline namespace ISOBIT_TARGET {
 
 struct PlanKernel {
   static constexpr int kThreads = 256;
-  static constexpr int kGroup = 16;  // Threads whose counts are summed together.
+  using Scan = platform::BlockScan<uint64_t, kThreads>;
   using Params = isobit_state_plan_args;
 
   struct Counts {
@@ -26,8 +27,7 @@ struct PlanKernel {
   };
 
   struct Shared {
-    Counts of_thread[kThreads];
-    Counts of_group[kThreads / kGroup];
+    Scan::Storage scan;
     int has_bad_row;
     int has_duplicate;
   };
@@ -193,24 +193,6 @@ struct PlanKernel {
     RowUse* rows_;
   };
 
-  ISOBIT_DEVICE static Counts sum(const Counts* counts, unsigned how_many, Counts total = {}) {
-    for (unsigned i = 0; i < how_many; ++i) {
-      total = {total.free + counts[i].free, total.ordered + counts[i].ordered};
-    }
-    return total;
-  }
-
-  // The counts of all earlier threads.
-  ISOBIT_DEVICE static Counts scan(Counts own, Shared& shared) {
-    const unsigned group = threadIdx.x / kGroup;
-    shared.of_thread[threadIdx.x] = own;
-    __syncthreads();
-    const Counts in_group = sum(shared.of_thread + group * kGroup, threadIdx.x % kGroup);
-    if (threadIdx.x % kGroup == kGroup - 1) shared.of_group[group] = sum(&own, 1, in_group);
-    __syncthreads();
-    return sum(shared.of_group, group, in_group);
-  }
-
   // Leaves a plan that moves nothing.
   ISOBIT_DEVICE static void reject(const Params& args, int fault) {
     if (threadIdx.x != 0) return;
@@ -230,11 +212,14 @@ struct PlanKernel {
     planner.drop_idle_entries_and_mark_sources();
     __syncthreads();
     if (shared.has_duplicate != 0) return reject(args, ISOBIT_STATE_FAULT_DUPLICATE);
-    planner.sort_moves(scan(planner.count_moves(), shared));
+    // The two counts share one scan: neither can carry into the other.
+    const Scan::Sums sums =
+        Scan::sum(__builtin_bit_cast(uint64_t, planner.count_moves()), shared.scan);
+    planner.sort_moves(__builtin_bit_cast(Counts, sums.before));
     __syncthreads();
 
     if (threadIdx.x != 0) return;
-    const Counts total = sum(shared.of_group, kThreads / kGroup);
+    const auto total = __builtin_bit_cast(Counts, sums.total);
     const int end = planner.order_moves(total.ordered, total.free);
     store_unaligned(
         args.plan, 0,

@@ -16,6 +16,12 @@
 #endif
 #endif
 
+#if HIP_VERSION_MAJOR < 6
+// hip_fp16.h, which rocPRIM includes, names two functions that clang no longer declares.
+#define __llvm_amdgcn_rcp_f16(x) ((_Float16)1 / (x))
+#define __llvm_amdgcn_rcp_2f16(x) (__half2{(_Float16)1 / static_cast<__half2_raw>(x).data})
+#endif
+
 #include <hip/hip_runtime.h>
 
 #if HIP_VERSION_MAJOR < 6
