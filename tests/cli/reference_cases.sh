@@ -5,4 +5,5 @@ if [ ! -e "$1/check_cases.py" ]; then
   echo "skipped: there are no reference cases in $1"
   exit 77
 fi
-exec python3 -B "$1/check_cases.py" "$2" 'lut-*' 'bnb-*' 'ggml-*' 'mxfp4-*' --backend cpu sim32 sim64
+exec python3 -B "$1/check_cases.py" "$2" 'lut-*' 'bnb-*' 'ggml-*' 'mxfp4-*' \
+  'bigram-*' 'ngram-*' 'state-*' --backend cpu sim32 sim64
