@@ -53,4 +53,12 @@ void launch_on_gpu(const Call& call, const GpuKernel& kernel, Grid grid, const v
   check_runtime(vendor::launch_kernel(call, kernel, blocks, &argument), "launching a kernel");
 }
 
+void copy_and_wait(const Device& device, void* to, const void* from, int64_t bytes,
+                   isobit_stream stream) {
+  const DeviceScope scope(device.index);
+  auto* const queue = static_cast<hipStream_t>(stream);
+  check_runtime(hipMemcpyAsync(to, from, bytes, hipMemcpyDefault, queue), "copying memory");
+  check_runtime(hipStreamSynchronize(queue), "waiting for a copy");
+}
+
 }  // namespace isobit::platform

@@ -50,4 +50,8 @@ Device open_gpu(int index);
 
 void launch_on_gpu(const Call& call, const GpuKernel& kernel, Grid grid, const void* params);
 
+// Copies in either direction after the stream's earlier work, and waits. For making plans only.
+void copy_and_wait(const Device& device, void* to, const void* from, int64_t bytes,
+                   isobit_stream stream);
+
 }  // namespace isobit::platform
