@@ -5,6 +5,7 @@
 
 #include "core/arguments.h"
 #include "core/error.h"
+#include "gptq/operators.h"
 #include "lut/operators.h"
 #include "ngram/operators.h"
 #include "state/operators.h"
@@ -39,6 +40,7 @@ std::span<const OperatorInfo> operators() {
       describe<op::ngram_commit>(),
       describe<op::state_gather>(),
       describe<op::state_plan>(),
+      describe<op::gptq_dequantize>(),
   };
   return all;
 }

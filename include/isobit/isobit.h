@@ -3,6 +3,7 @@
 #define ISOBIT_ISOBIT_H
 
 #include "isobit/core.h"
+#include "isobit/gptq.h"
 #include "isobit/lut.h"
 #include "isobit/ngram.h"
 #include "isobit/state.h"

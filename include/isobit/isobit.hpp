@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isobit/core.hpp"
+#include "isobit/gptq.hpp"
 #include "isobit/lut.hpp"
 #include "isobit/ngram.hpp"
 #include "isobit/state.hpp"

@@ -1,8 +1,9 @@
 // The register of adapters, one list for each family.
-#include "operators/lut/adapters.h"
+#include "operators/gptq/adapters.h"
 #include "harness/adapter.h"
 #include "operators/ngram/adapters.h"
 #include "operators/state/adapters.h"
+#include "operators/lut/adapters.h"
 
 namespace isobit::tools {
 
@@ -12,6 +13,7 @@ std::span<const Adapter> adapters() {
     add_lut_adapters(list);
     add_ngram_adapters(list);
     add_state_adapters(list);
+    add_gptq_adapters(list);
     return list;
   }();
   return all;
