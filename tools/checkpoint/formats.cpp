@@ -10,7 +10,8 @@ namespace isobit::tools {
 namespace {
 
 constexpr std::string_view kMethods[] = {
-    "bitsandbytes", "mxfp4", "nvfp4", "modelopt", "modelopt_fp4", "compressed-tensors",
+    "bitsandbytes", "gptq",     "awq",          "mxfp4",
+    "nvfp4",        "modelopt", "modelopt_fp4", "compressed-tensors",
 };
 
 // The last part of a name that only a quantized layer has.
@@ -95,7 +96,7 @@ void check_leftovers(const Checkpoint& checkpoint, const std::vector<Conversion>
 }  // namespace
 
 std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,
-                                         [[maybe_unused]] const FormatOptions& options) {
+                                         const FormatOptions& options) {
   for (const QuantizationConfig& config : checkpoint.quantization_configs()) {
     located(config.place, [&] { check_method(config); });
   }
@@ -105,6 +106,7 @@ std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,
   };
   add(find_float4(checkpoint));
   add(find_bitsandbytes(checkpoint));
+  add(find_gptq(checkpoint, options));
   check_leftovers(checkpoint, conversions);
   return conversions;
 }

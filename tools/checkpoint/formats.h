@@ -7,11 +7,14 @@
 
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/stage.h"
+#include "isobit/gptq.h"
 
 namespace isobit::tools {
 
 // What the user can say that a checkpoint may not.
-struct FormatOptions {};
+struct FormatOptions {
+  isobit_gptq_format gptq_zeros = 0;  // 0 follows the config.
+};
 
 // One plain tensor, made from quantized ones.
 struct Conversion {
@@ -28,6 +31,7 @@ struct Conversion {
 // checkpoint is refused before any long work.
 std::vector<Conversion> find_float4(const Checkpoint& checkpoint);
 std::vector<Conversion> find_bitsandbytes(const Checkpoint& checkpoint);
+std::vector<Conversion> find_gptq(const Checkpoint& checkpoint, const FormatOptions& options);
 
 // The layers of every format. Fails if anything else in the checkpoint looks quantized.
 std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,

@@ -35,6 +35,7 @@ struct DequantizeOptions {
   std::string input;
   std::string output;
   std::string dtype;
+  std::string gptq_zeros;
   bool force = false;
 };
 int dequantize(const Target& target, const DequantizeOptions& options);

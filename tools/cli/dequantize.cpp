@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "operators/gptq/adapters.h"
 
 namespace isobit::cli {
 namespace {
@@ -45,7 +46,8 @@ int dequantize(const Target& target, const DequantizeOptions& options) {
       convert(open_context(target), {.input = options.input,
                                      .output = options.output,
                                      .dtype = tools::dtype_of(options.dtype),
-                                     .replace = options.force});
+                                     .replace = options.force,
+                                     .formats = {tools::gptq_format_named(options.gptq_zeros)}});
   for (const tools::Path& name : summary.left_out) {
     std::cerr << "isobit: left out " << name.string() << ", another copy of the weights\n";
   }

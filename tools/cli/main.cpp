@@ -71,6 +71,10 @@ class Parser {
     command->add_option("-o,--output", dequantize_.output, "The folder to create")->required();
     command->add_option("--dtype", dequantize_.dtype, "By default, the type before quantizing")
         ->check(CLI::IsMember({"f32", "f16", "bf16"}));
+    command
+        ->add_option("--gptq-zeros", dequantize_.gptq_zeros,
+                     "How GPTQ zero points are stored, whatever the config says")
+        ->check(CLI::IsMember({"v1", "v1-gptqmodel", "v2"}));
     command->add_flag("--force", dequantize_.force, "Replace an existing output");
   }
 

@@ -1,0 +1,235 @@
+// GPTQ and AWQ checkpoints. A layer's shapes give its packing, its bits and its number of groups;
+// the config adds only what shapes cannot tell.
+#include "isobit/gptq.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "checkpoint/formats.h"
+#include "checkpoint/gptq_config.h"
+#include "numerics/formats.h"
+#include "numerics/indexing.h"
+
+namespace isobit::tools {
+namespace {
+
+using Configs = std::vector<GptqConfig>;
+using Family = GptqConfig::Family;
+
+// Every packing starts a new word at each multiple of this many columns.
+constexpr int64_t kWholeWords = 32;
+// A slab of columns is read in as many runs as the tensors have rows, so slabs are wide.
+constexpr int64_t kSlabBytes = 32 << 20;
+
+struct Layer {
+  const SourceTensor* qweight;
+  const SourceTensor* qzeros;
+  const SourceTensor* scales;
+  const SourceTensor* g_idx;    // Null if there is none.
+  isobit_gptq_weight weight{};  // Without pointers.
+};
+
+int64_t whole_words(int64_t columns) {
+  return std::max(kWholeWords, columns / kWholeWords * kWholeWords);
+}
+
+// Columns [first, first + count) of the layer, as a weight of their own.
+isobit_gptq_weight load_slab(const Layer& layer, Stage& stage, int64_t first, int64_t count) {
+  const auto load = [&](const char* slot, const SourceTensor& tensor) {
+    const int64_t row_bytes = tensor.bytes / tensor.shape[0];
+    const int64_t column_bits = 8 * row_bytes / layer.weight.columns;
+    return stage.load_rows(slot, tensor, first * column_bits / 8, count * column_bits / 8,
+                           tensor.shape[0], row_bytes);
+  };
+  isobit_gptq_weight slab = layer.weight;
+  slab.columns = count;
+  slab.qweight = load("codes", *layer.qweight);
+  slab.qzeros = load("zeros", *layer.qzeros);
+  slab.scales = load("scales", *layer.scales);
+  return slab;
+}
+
+GptqPlan make_plan(const Layer& layer, Stage& stage) {
+  isobit_gptq_weight weight = layer.weight;
+  if (layer.g_idx != nullptr) {
+    weight.g_idx = static_cast<const int32_t*>(stage.load("g_idx", *layer.g_idx));
+  }
+  const int64_t bytes = gptq_plan_size(weight);
+  return {stage.context(), weight, bytes == 0 ? nullptr : stage.buffer("plan", bytes), bytes};
+}
+
+void write_layer(const Layer& layer, Stage& stage, isobit_dtype dtype) {
+  const int64_t rows = layer.weight.rows;
+  const int64_t columns = layer.weight.columns;
+  const int64_t stored_bytes = layer.qweight->bytes + layer.qzeros->bytes + layer.scales->bytes;
+  const int64_t slab_columns = whole_words(kSlabBytes / ceil_div(stored_bytes, columns));
+  const int64_t piece_columns = whole_words(Stage::kPieceElements / rows);
+  const GptqPlan plan = make_plan(layer, stage);
+  isobit_gptq_dequantize_args args{
+      .plan = plan.get(), .layout = ISOBIT_GPTQ_NK, .dtype = dtype, .row_count = rows};
+  for (int64_t done = 0; done < columns; done += slab_columns) {
+    const isobit_gptq_weight slab =
+        load_slab(layer, stage, done, std::min(slab_columns, columns - done));
+    for (args.first_column = 0; args.first_column < slab.columns;
+         args.first_column += piece_columns) {
+      args.column_count = std::min(piece_columns, slab.columns - args.first_column);
+      const int64_t bytes = args.column_count * rows * numerics::float_bytes(dtype);
+      args.out = stage.buffer("out", bytes);
+      gptq_dequantize(stage.context(), slab, args);
+      stage.emit(args.out, bytes);
+    }
+  }
+}
+
+void require_matrix(const SourceTensor& tensor, bool right_type, const char* wanted) {
+  tensor.require(right_type && tensor.shape.size() == 2 && tensor.bytes > 0,
+                 "its type and shape are ", tensor.type, " ", to_string(tensor.shape),
+                 ", but GPTQ and AWQ need a matrix of ", wanted,
+                 " here; other layouts are not supported");
+}
+
+// Sets all but the group size and the zero-point convention.
+void read_shapes(Layer& layer) {
+  const SourceTensor& qweight = *layer.qweight;
+  const SourceTensor& qzeros = *layer.qzeros;
+  const SourceTensor& scales = *layer.scales;
+  require_matrix(qweight, qweight.type == "I32", "I32");
+  require_matrix(qzeros, qzeros.type == "I32", "I32");
+  require_matrix(scales, scales.type == "F16" || scales.type == "BF16" || scales.type == "F32",
+                 "F16, BF16 or F32");
+  isobit_gptq_weight& weight = layer.weight;
+  weight.scale_dtype = dtype_of(scales.type);
+  weight.groups = scales.shape[0];
+  weight.columns = scales.shape[1];
+
+  const bool awq = 8 * qweight.shape[1] == weight.columns;
+  qweight.require(awq || qweight.shape[1] == weight.columns, "its shape ", to_string(qweight.shape),
+                  " disagrees with that of '", scales.name, "', ", to_string(scales.shape),
+                  "; layouts other than GPTQ's and AWQ's gemm are not supported");
+  const int64_t bits = 32 * qzeros.shape[1] / weight.columns;
+  qzeros.require(qzeros.shape[0] == weight.groups &&
+                     bits * weight.columns == 32 * qzeros.shape[1] &&
+                     (bits == 4 || (!awq && (bits == 2 || bits == 3 || bits == 8))),
+                 "its shape ", to_string(qzeros.shape), " disagrees with that of '", scales.name,
+                 "', ", to_string(scales.shape), ", at ",
+                 awq ? "AWQ's 4 bits" : "each supported width (2, 3, 4 and 8 bits)");
+  qweight.require(awq || 32 * qweight.shape[0] % bits == 0, "its shape ", to_string(qweight.shape),
+                  " is not a whole number of ", bits, "-bit rows");
+  weight.format = awq ? ISOBIT_GPTQ_AWQ : ISOBIT_GPTQ_V1;
+  weight.bits = static_cast<int32_t>(bits);
+  weight.rows = awq ? qweight.shape[0] : 32 * qweight.shape[0] / bits;
+}
+
+// The first that does not name the other family.
+const GptqConfig& config_for(const Layer& layer, const Configs& configs) {
+  const bool awq = layer.weight.format == ISOBIT_GPTQ_AWQ;
+  const auto found = std::ranges::find_if(configs, [&](const GptqConfig& config) {
+    return config.family != (awq ? Family::kGptq : Family::kAwq);
+  });
+  layer.qweight->require(found != configs.end(), "its shape ", to_string(layer.qweight->shape),
+                         " is that of ", awq ? "AWQ" : "GPTQ", ", but ", configs[0].place, " says ",
+                         awq ? "GPTQ" : "AWQ");
+  return *found;
+}
+
+// With no g_idx to count the rows, a qzeros of the wrong width would pass for other bits.
+void check_bits_are_named(const Layer& layer, const Configs& configs) {
+  std::set<int64_t> named;
+  for (const GptqConfig& config : configs) named.insert(config.bits.begin(), config.bits.end());
+  layer.qzeros->require(named.empty() || named.contains(layer.weight.bits), "its shape ",
+                        to_string(layer.qzeros->shape), " means ", layer.weight.bits,
+                        " bits, which disagrees with the config");
+}
+
+// A partial last group lets several sizes give the same number of groups.
+int64_t group_size_of(const Layer& layer, const Configs& configs) {
+  const int64_t rows = layer.weight.rows;
+  const int64_t groups = layer.weight.groups;
+  if (groups == 1) return rows;
+  const auto fits = [&](int64_t size) { return size > 0 && (rows - 1) / size + 1 == groups; };
+  for (const GptqConfig& config : configs) {
+    const auto count = std::ranges::count_if(config.group_sizes, fits);
+    layer.scales->require(count <= 1, "more than one group size in ", config.place, " puts ", rows,
+                          " rows in ", groups, " groups");
+    if (count == 1) return *std::ranges::find_if(config.group_sizes, fits);
+  }
+  // Equal groups, unless a power of two with a partial last group would do as well.
+  const int64_t even = rows / groups;
+  const auto usual = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(even)));
+  layer.scales->require(rows % groups == 0 && (usual == even || !fits(usual)), "its shape ",
+                        to_string(layer.scales->shape), " does not settle the group size of ", rows,
+                        " rows, and no config gives one that fits");
+  return even;
+}
+
+void check_g_idx(const Layer& layer) {
+  const isobit_gptq_weight& weight = layer.weight;
+  layer.g_idx->expect("I32", {weight.rows});
+  const Tensor loaded = layer.g_idx->load();
+  for (int64_t k = 0; k < weight.rows; ++k) {
+    const int32_t group = loaded.as<int32_t>()[k];
+    layer.g_idx->require(group >= 0 && group < weight.groups, "entry ", k, " is ", group,
+                         ", which is out of range: the groups are 0 to ", weight.groups - 1);
+    layer.g_idx->require(weight.format != ISOBIT_GPTQ_AWQ || group == k / weight.group_size,
+                         "act-order is not supported for AWQ");
+  }
+}
+
+// Formats that build on these two add tensors, without which the weight would be wrong.
+void check_no_strangers(const Checkpoint& checkpoint, const std::string& prefix) {
+  const std::set<std::string> known{"qweight", "qzeros", "scales", "g_idx", "bias", "weight"};
+  const auto& tensors = checkpoint.tensors();
+  for (auto at = tensors.lower_bound(prefix); at != tensors.end() && at->first.starts_with(prefix);
+       ++at) {
+    const std::string rest = at->first.substr(prefix.size());
+    at->second.require(known.contains(rest) || rest.find('.') != std::string::npos,
+                       "GPTQ and AWQ layers have no such tensor; its format is not supported");
+  }
+}
+
+// `prefix` ends in a dot.
+Conversion linear(const Checkpoint& checkpoint, const SourceTensor& qweight,
+                  const std::string& prefix, const Configs& configs, const FormatOptions& options) {
+  Layer layer{&qweight, &checkpoint.companion(qweight, prefix + "qzeros"),
+              &checkpoint.companion(qweight, prefix + "scales"), checkpoint.find(prefix + "g_idx")};
+  check_no_strangers(checkpoint, prefix);
+  read_shapes(layer);
+  isobit_gptq_weight& weight = layer.weight;
+  const GptqConfig& config = config_for(layer, configs);
+  const bool awq = weight.format == ISOBIT_GPTQ_AWQ;
+  if (!awq) weight.format = options.gptq_zeros != 0 ? options.gptq_zeros : config.zeros;
+  if (!awq && layer.g_idx == nullptr) {
+    qweight.require(!config.needs_g_idx || weight.groups == 1, config.place,
+                    " sets desc_act, but the companion tensor '", prefix, "g_idx' is missing");
+    check_bits_are_named(layer, configs);
+  }
+  if (awq || layer.g_idx == nullptr) weight.group_size = group_size_of(layer, configs);
+
+  Conversion plain{prefix + "weight",
+                   {weight.columns, weight.rows},
+                   weight.scale_dtype,
+                   {layer.qweight, layer.qzeros, layer.scales}};
+  if (layer.g_idx != nullptr) {
+    check_g_idx(layer);
+    plain.sources.push_back(layer.g_idx);
+    if (awq) layer.g_idx = nullptr;
+  }
+  plain.write = [layer](Stage& stage, isobit_dtype dtype) { write_layer(layer, stage, dtype); };
+  return plain;
+}
+
+}  // namespace
+
+std::vector<Conversion> find_gptq(const Checkpoint& checkpoint, const FormatOptions& options) {
+  std::vector<Conversion> found;
+  std::optional<Configs> configs;  // Other formats give the same keys other meanings.
+  for (const auto& [name, tensor] : checkpoint.tensors()) {
+    const auto prefix = without_suffix(name, ".qweight");
+    if (!prefix) continue;
+    if (!configs) configs = read_gptq_configs(checkpoint);
+    found.push_back(linear(checkpoint, tensor, *prefix + ".", *configs, options));
+  }
+  return found;
+}
+
+}  // namespace isobit::tools

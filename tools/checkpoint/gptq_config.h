@@ -1,0 +1,31 @@
+// What the configs of a GPTQ or AWQ checkpoint say, under any of their spellings.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "checkpoint/checkpoint.h"
+#include "isobit/gptq.h"
+
+namespace isobit::tools {
+
+struct GptqConfig {
+  enum class Family { kUnstated, kGptq, kAwq };
+
+  std::string place;
+  Family family = Family::kUnstated;
+  isobit_gptq_format zeros = ISOBIT_GPTQ_V1;  // For GPTQ layers.
+  bool needs_g_idx = false;
+
+  // The top-level values and those under `dynamic`. A layer's shapes choose among them, so the
+  // patterns, which are Python's regular expressions, are never run.
+  std::set<int64_t> bits;
+  std::set<int64_t> group_sizes;
+};
+
+// In order of precedence, or the defaults alone. Fails if one names a layout that we do not read.
+std::vector<GptqConfig> read_gptq_configs(const Checkpoint& checkpoint);
+
+}  // namespace isobit::tools
