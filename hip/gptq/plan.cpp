@@ -59,7 +59,7 @@ isobit_gptq_plan make_plan(const Device& device, const isobit_gptq_plan_args& ar
 }  // namespace
 }  // namespace isobit::gptq
 
-isobit_status isobit_gptq_plan_size(const isobit_gptq_weight* weight, int64_t* bytes) {
+isobit_status isobit_gptq_plan_bytes(const isobit_gptq_weight* weight, int64_t* bytes) {
   using namespace isobit;
   return guarded(__func__, [&] {
     require_pointer(bytes, "bytes");

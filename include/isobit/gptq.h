@@ -42,7 +42,7 @@ typedef struct isobit_gptq_plan_args {
   size_t struct_size;
   const isobit_gptq_weight* weight; /* Of its tensors, only g_idx is read. */
   void* buffer;                     /* In the context's memory. It must outlive the plan's use. */
-  int64_t buffer_bytes;             /* At least what isobit_gptq_plan_size gives. */
+  int64_t buffer_bytes;             /* At least what isobit_gptq_plan_bytes gives. */
 } isobit_gptq_plan_args;
 
 typedef struct isobit_gptq_plan_info {
@@ -51,7 +51,7 @@ typedef struct isobit_gptq_plan_info {
 } isobit_gptq_plan_info;
 
 /* The size of a plan's buffer: 4 bytes for each row, or none without g_idx. */
-ISOBIT_API isobit_status isobit_gptq_plan_size(const isobit_gptq_weight* weight, int64_t* bytes);
+ISOBIT_API isobit_status isobit_gptq_plan_bytes(const isobit_gptq_weight* weight, int64_t* bytes);
 
 /* Fails if an entry of g_idx is not a group. Allocates host memory and waits for `stream`. */
 ISOBIT_API isobit_status isobit_gptq_plan_create(const isobit_context* context,

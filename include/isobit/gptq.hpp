@@ -8,10 +8,10 @@
 
 namespace isobit {
 
-inline int64_t gptq_plan_size(isobit_gptq_weight weight) {
+inline int64_t gptq_plan_bytes(isobit_gptq_weight weight) {
   weight.struct_size = sizeof weight;
   int64_t bytes = 0;
-  check(isobit_gptq_plan_size(&weight, &bytes));
+  check(isobit_gptq_plan_bytes(&weight, &bytes));
   return bytes;
 }
 

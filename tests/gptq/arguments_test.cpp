@@ -114,7 +114,7 @@ TEST_F(GptqArguments, APlanMustSuitTheWeightAndTheDevice) {
 }
 
 TEST_F(GptqArguments, APlanNeedsItsBuffer) {
-  EXPECT_EQ(gptq_plan_size(valid_weight()), 0);
+  EXPECT_EQ(gptq_plan_bytes(valid_weight()), 0);
   EXPECT_TRUE(contains(error_of([&] { GptqPlan(context_, indexed_weight(), buffer_.data(), 7); }),
                        "buffer_bytes is 7; the plan needs 8"));
   EXPECT_TRUE(contains(error_of([&] { GptqPlan(context_, indexed_weight(), nullptr, 8); }),

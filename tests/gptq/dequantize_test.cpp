@@ -107,7 +107,7 @@ TEST_P(GptqDequantize, OnePlanServesSeveralThreads) {
       random, {.rows = 392, .columns = 264, .index = GptqSpec::kActOrder, .layout = "nk"});
   tools::Frame frame(context(), given);
   const isobit_gptq_weight weight = tools::bind_gptq_weight(frame);
-  const int64_t bytes = gptq_plan_size(weight);
+  const int64_t bytes = gptq_plan_bytes(weight);
   const GptqPlan plan(context(), weight, frame.storage("plan", bytes), bytes);
   // Each writes a shard of 88 columns.
   auto* out = frame.output<uint16_t>("out", "F16", {264, 392});

@@ -24,7 +24,7 @@ class GptqPlans : public BackendTest {
   int64_t planned_group_size(const Case& given) const {
     tools::Frame frame(context(), given);
     isobit_gptq_weight weight = tools::bind_gptq_weight(frame);
-    const int64_t bytes = gptq_plan_size(weight);
+    const int64_t bytes = gptq_plan_bytes(weight);
     EXPECT_EQ(bytes, 4 * weight.rows);
     const GptqPlan plan(context(), weight, frame.storage("plan", bytes), bytes, machine().stream());
     machine().fill(const_cast<int32_t*>(weight.g_idx), 0x7f, bytes);

@@ -54,7 +54,7 @@ GptqPlan make_plan(const Layer& layer, Stage& stage) {
   if (layer.g_idx != nullptr) {
     weight.g_idx = static_cast<const int32_t*>(stage.load("g_idx", *layer.g_idx));
   }
-  const int64_t bytes = gptq_plan_size(weight);
+  const int64_t bytes = gptq_plan_bytes(weight);
   return {stage.context(), weight, bytes == 0 ? nullptr : stage.buffer("plan", bytes), bytes};
 }
 

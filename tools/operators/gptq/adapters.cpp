@@ -58,7 +58,7 @@ Invoke bind_gptq_dequantize(Frame& frame) {
                                          : Shape{args.column_count, args.row_count});
   std::shared_ptr<GptqPlan> plan;
   if (given.integer("plan", 1) != 0) {
-    const int64_t bytes = gptq_plan_size(weight);
+    const int64_t bytes = gptq_plan_bytes(weight);
     void* buffer = frame.storage("plan", bytes);
     plan = std::make_shared<GptqPlan>(frame.context(), weight, buffer, bytes,
                                       frame.machine().stream());
