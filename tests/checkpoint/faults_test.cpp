@@ -118,6 +118,8 @@ TEST_F(CheckpointFaults, AnUnsupportedFormatIsNeverCopiedThrough) {
                                    {"b.weight", "U32"},
                                    {"b.weight_packed", "I32"},
                                    {"b.W_q", "U8"},
+                                   {"b.weight.blocks", "U8"},
+                                   {"b._weight_qdata", "I8"},
                                    {"b.trellis", "I16"}}) {
     tensors_[name] = random_.bytes(type, {4, 4});
     save();
@@ -127,6 +129,13 @@ TEST_F(CheckpointFaults, AnUnsupportedFormatIsNeverCopiedThrough) {
   save();
   put("config.json", R"({"text_config": {"quantization_config": {"quant_method": "HQQ"}}})");
   expect_refused({"config.json: ", "'hqq' is not supported"});
+}
+
+TEST_F(CheckpointFaults, PackedBytesThatOnlyTheConfigGivesAway) {
+  tensors_ = {{"a.weight", random_.bytes("BF16", {256, 1})}};
+  save();
+  put("config.json", R"({"llm_config": {"quantization_config": {"load_in_4bit": true}}})");
+  expect_refused({"config.json says that the model is quantized"});
 }
 
 TEST_F(CheckpointFaults, BadConfigs) {

@@ -40,6 +40,19 @@ class GptqCheckpoint : public CheckpointTest {
   }
 };
 
+TEST_F(GptqCheckpoint, NumbersInAnySpellingAndStaleBits) {
+  expect_read_as("v1", R"({"bits": "4", "group_size": 128.0})");
+  expect_read_as("v1", R"({"bits": 4.0, "group_size": "128"})");
+  expect_read_as("v1", R"({"bits": 8, "group_size": 128})");
+  expect_read_as("awq", R"({"group_size": 128, "version": "exllama"})");
+}
+
+TEST_F(GptqCheckpoint, ConfigsThatDisputeTheZerosAreReported) {
+  put("config.json", R"({"llm_config": {"quantization_config": {"format": "gptq_v2"}}})");
+  expect_read_as("v1", R"({"group_size": 128})");
+  EXPECT_NE(dequantize({"--force"}).err.find("disagree on gptq_v2"), std::string::npos);
+}
+
 TEST_F(GptqCheckpoint, EverySpellingOfTheConfigIsRead) {
   expect_read_as("v1", R"({"bits": 4, "group_size": 128})");
   expect_read_as("v1",

@@ -85,9 +85,13 @@ TEST_F(CheckpointLayouts, AHuggingFaceCacheOfLinks) {
   fs::create_directories(input_ / "snapshots/abc");
   tools::write_tensors(input_ / "blobs/1", tensors_, {});
   put("blobs/2", "words");
-  put("refs/main", "abc");
   fs::create_symlink("../../blobs/1", input_ / "snapshots/abc/model.safetensors");
   fs::create_symlink("../../blobs/2", input_ / "snapshots/abc/vocab.txt");
+  expect_converted();
+  fs::create_directories(input_ / "snapshots/older");
+  fs::remove_all(output_);
+  expect_refused({"name one of its snapshots"});
+  put("refs/main", "abc");
   expect_converted();
   input_ /= "snapshots/abc/";
   expect_converted();
@@ -109,12 +113,44 @@ TEST_F(CheckpointLayouts, UnalignedOffsets) {
   expect_converted();
 }
 
-TEST_F(CheckpointLayouts, AnOutputInsideTheInputIsNotCopiedIntoItself) {
+TEST_F(CheckpointLayouts, ANewOutputInsideTheInputIsNotCopiedIntoItself) {
   save();
   output_ = input_ / "plain";
   expect_converted();
-  ASSERT_EQ(dequantize({"--force"}).code, 0);
   EXPECT_EQ(names_in(output_), Names{"model.safetensors"});
+}
+
+TEST_F(CheckpointLayouts, AnIndexThatListsModelSafetensorsAmongItsShards) {
+  save();
+  put("model.safetensors.index.json",
+      R"({"weight_map": {"a.weight": "model.safetensors", "mtp": "model-mtp.safetensors"}})");
+  expect_refused({"model-mtp.safetensors is missing"});
+  expected_["mtp"] = random_.bytes("F32", {3});
+  tools::write_tensors(input_ / "model-mtp.safetensors", {{"mtp", expected_["mtp"]}}, {});
+  expect_converted();
+}
+
+TEST_F(CheckpointLayouts, OtherQuantizedWeightsAreLeftOutAndPlainOnesCopied) {
+  save();
+  tools::write_tensors(input_ / "draft.safetensors", tensors_, {});
+  tools::write_tensors(input_ / "adapter.safetensors", {{"x", random_.bytes("F32", {3})}}, {});
+  EXPECT_TRUE(contains(dequantize().err, "left out draft.safetensors"));
+  EXPECT_EQ(names_in(output_), (Names{"adapter.safetensors", "model.safetensors"}));
+}
+
+TEST_F(CheckpointLayouts, Gpt2sConv1dWeightsAreTransposedBack) {
+  const std::string name = "h.0.attn.c_attn.weight";
+  add_four_bit(name, {96, 32});
+  save();
+  put("config.json", R"({"model_type": "gpt_bigcode"})");
+  expect_converted();
+  const tools::Tensor linear = expected_[name];
+  expected_[name].shape = {32, 96};
+  for (int i = 0; i < 96 * 32; ++i) {
+    expected_[name].as<uint16_t>()[i % 32 * 96 + i / 32] = linear.as<uint16_t>()[i];
+  }
+  put("config.json", R"({"model_type": "gpt2"})");
+  expect_converted();
 }
 
 TEST_F(CheckpointLayouts, LayersOfSeveralPiecesAndOfNone) {

@@ -37,7 +37,9 @@ TEST_F(CheckpointOutput, AnExistingOneIsKeptUnlessForced) {
 }
 
 TEST_F(CheckpointOutput, ForceNeverReplacesTheInput) {
-  for (const Path& output : {input_, input_ / ".", scratch_.path(), input_ / "model.safetensors"}) {
+  put("original/notes.txt", "precious");
+  for (const Path& output : {input_, input_ / ".", scratch_.path(), input_ / "model.safetensors",
+                             input_ / "original", input_ / "original/notes.txt"}) {
     const Outcome outcome = run_isobit({"dequantize", input_, "-o", output, "--force"});
     EXPECT_EQ(outcome.code, 2);
     EXPECT_TRUE(contains(outcome.err, "would replace the input"));

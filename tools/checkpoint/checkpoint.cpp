@@ -32,12 +32,24 @@ bool stays_inside(const std::string& name) {
 // In the Hugging Face cache, refs/main names the snapshot that holds the files.
 Path snapshot_of(const Path& folder) {
   const Path reference = folder / "refs" / "main";
-  if (!fs::is_directory(folder / "snapshots") || !is_present(reference)) return folder;
+  if (!fs::is_directory(folder / "snapshots") || !names_ending(folder, ".safetensors").empty())
+    return folder;
+  if (!is_present(reference)) {
+    const std::set<std::string> snapshots = names_ending(folder / "snapshots", "");
+    require(snapshots.size() == 1, folder.string(), " has no refs/main; name one of its snapshots");
+    return folder / "snapshots" / *snapshots.begin();
+  }
   std::string revision = read_text(reference);
   revision.erase(revision.find_last_not_of(" \r\n") + 1);
   require(stays_inside(revision) && fs::is_directory(folder / "snapshots" / revision),
           reference.string(), " does not name a folder in snapshots");
   return folder / "snapshots" / revision;
+}
+
+bool index_lists_weights_file(const Path& folder) {
+  if (!is_present(folder / kIndexName)) return false;
+  const Json map = read_json_object(folder / kIndexName).value("weight_map", Json());
+  return std::find(map.begin(), map.end(), Json(kWeightsName)) != map.end();
 }
 
 // With no index, only names such as model-00002-of-00005.safetensors show that a shard is missing.
@@ -100,9 +112,11 @@ void Checkpoint::add_shard(const std::string& name) {
   }
 }
 
-// The order of preference is transformers'.
+// As in transformers, model.safetensors comes before an index, unless it is one of its shards.
 void Checkpoint::open_folder() {
-  if (is_present(folder_ / kWeightsName)) return add_shard(std::string(kWeightsName));
+  if (is_present(folder_ / kWeightsName) && !index_lists_weights_file(folder_)) {
+    return add_shard(std::string(kWeightsName));
+  }
   const std::set<std::string> indexes = names_ending(folder_, ".safetensors.index.json");
   if (!indexes.empty()) {
     index_name_ = indexes.size() == 1 ? *indexes.begin() : std::string(kIndexName);
@@ -144,9 +158,13 @@ void Checkpoint::read_configs() {
   const Path path = folder_ / kConfigName;
   if (!is_present(path)) return;
   config_ = read_json_object(path);
-  for (const Json* section : {&std::as_const(*config_), find_setting(*config_, {"text_config"})}) {
+  std::vector<const Json*> sections{&*config_};
+  for (const auto& item : config_->items()) {
+    if (is_submodel(item.key(), item.value())) sections.push_back(&item.value());
+  }
+  for (const Json* section : sections) {
     for (const char* key : kQuantizationKeys) {
-      const Json* values = section == nullptr ? nullptr : find_setting(*section, {key});
+      const Json* values = find_setting(*section, {key});
       if (values != nullptr && values->is_object()) quantization_.push_back({path, *values});
     }
   }
@@ -168,6 +186,12 @@ const SourceTensor& Checkpoint::companion(const SourceTensor& owner,
                                           const std::string& name) const {
   owner.require(tensors_.contains(name), "its companion tensor '", name, "' is missing");
   return tensors_.at(name);
+}
+
+bool is_submodel(const std::string& key, const Json& value) {
+  const std::string name = lower_case(key);
+  return value.is_object() && name.ends_with("_config") &&
+         std::ranges::count(kQuantizationKeys, name) == 0;
 }
 
 const Json* find_setting(const Json& config, std::initializer_list<std::string_view> spellings) {

@@ -100,9 +100,12 @@ class Checkpoint {
 inline constexpr std::string_view kQuantizationFiles[] = {
     "quantize_config.json", "quant_config.json", "hf_quant_config.json"};
 
-// Keys of config.json, or of its text_config, that hold one. The last is MLX's.
+// Keys of config.json, or of a submodel's section, that hold one. The last is MLX's.
 inline constexpr const char* kQuantizationKeys[] = {"quantization_config", "compression_config",
                                                     "quantization"};
+
+// Whether a member of config.json is such as text_config or llm_config.
+bool is_submodel(const std::string& key, const Json& value);
 
 // A member of a config under the first of its spellings that is present and not null, in either
 // letter case. Null if there is none.

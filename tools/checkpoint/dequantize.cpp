@@ -29,6 +29,10 @@ void check_apart(const Checkpoint& checkpoint, const SideFiles& side_files, cons
   std::vector<Path> inputs = side_files.copied;
   for (const Shard& shard : checkpoint.shards()) inputs.emplace_back(shard.name);
   inputs.emplace_back(kConfigName);
+  inputs.insert(inputs.end(), std::begin(kQuantizationFiles), std::end(kQuantizationFiles));
+  require(checkpoint.is_single_file() || !fs::exists(fs::symlink_status(output)) ||
+              !is_within(output, fs::canonical(checkpoint.folder())),
+          "the output ", output.string(), " would replace the input, or a part of it");
   for (const Path& name : inputs) {
     const Path input = fs::absolute(checkpoint.folder() / name);
     require(!is_within(fs::weakly_canonical(input), replaced) &&
@@ -105,8 +109,9 @@ void write_shard(const File& file, const OutputShard& shard, const Checkpoint& c
       continue;
     }
     const Conversion& plain = found->second;
-    located(plain.sources[0]->place(),
-            [&] { stage.write_tensor(file, tensor, [&] { plain.write(stage, plain.dtype); }); });
+    located(plain.sources[0]->place(), [&] {
+      stage.write_tensor(file, tensor, plain.transposed, [&] { plain.write(stage, plain.dtype); });
+    });
   }
 }
 
@@ -122,11 +127,13 @@ DequantizeSummary dequantize_checkpoint(const Context& context, const Dequantize
     conversions[conversion.name] = conversion;
   }
   const std::vector<OutputShard> shards = plan_shards(checkpoint, conversions);
-  const SideFiles side_files = list_side_files(checkpoint, output);
+  const SideFiles side_files = list_side_files(checkpoint);
   check_apart(checkpoint, side_files, output);
+  for (const Path& name : side_files.left_out) {
+    request.formats.warn(concat("left out ", name.string(), ", which holds other weights"));
+  }
 
-  DequantizeSummary summary{std::ssize(conversions), -std::ssize(conversions), data_bytes(shards),
-                            side_files.left_out};
+  DequantizeSummary summary{std::ssize(conversions), -std::ssize(conversions), data_bytes(shards)};
   int64_t done = 0;
   Stage stage(context, [&](int64_t bytes) {
     if (request.progress) request.progress(done += bytes, summary.bytes);

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <vector>
 
 #include "checkpoint/formats.h"
 #include "isobit/core.hpp"
@@ -23,7 +22,6 @@ struct DequantizeSummary {
   int64_t converted = 0;
   int64_t copied = 0;
   int64_t bytes = 0;
-  std::vector<Path> left_out;
 };
 
 // The output appears whole or not at all.

@@ -48,7 +48,7 @@ constexpr std::string_view kTelltales[] = {
 std::string supported_methods() {
   std::string list;
   for (const std::string_view method : kMethods) list += concat(list.empty() ? "" : ", ", method);
-  return list;
+  return list + " (of modelopt and compressed-tensors, only NVFP4 and MXFP4)";
 }
 
 void check_method(const QuantizationConfig& config) {
@@ -59,16 +59,25 @@ void check_method(const QuantizationConfig& config) {
           "' is not supported; isobit reads ", supported_methods());
 }
 
-bool looks_quantized(const SourceTensor& tensor) {
-  const std::string last = tensor.name.substr(tensor.name.rfind('.') + 1);
-  const bool integer = tensor.type[0] == 'I' || tensor.type[0] == 'U';
-  const bool narrow_float = tensor.type[0] == 'F' && type_bits(tensor.type) <= 8;
-  // AWQ divides some activations by act.scales, which a plain model would not do.
-  return narrow_float || std::ranges::count(kTelltales, last) > 0 ||
-         tensor.name.find(".quant_state") != std::string::npos ||
-         tensor.name.ends_with(".act.scales") ||
-         (integer && (last == "weight" || last == "B" || last.ends_with("_blocks") ||
-                      last.ends_with("_scales")));
+// GPT-2 and its kin hold these weights as [inputs, outputs]. Quantizers store them as any other
+// linear layer, the other way round.
+void restore_conv1d(const Checkpoint& checkpoint, std::vector<Conversion>& conversions) {
+  constexpr std::string_view kModels[] = {"gpt2", "gpt-sw3", "openai-gpt", "imagegpt",
+                                          "decision_transformer"};
+  constexpr std::string_view kLayers[] = {".c_attn.weight", ".q_attn.weight", ".c_proj.weight",
+                                          ".c_fc.weight"};
+  const Json* model =
+      checkpoint.config() ? find_setting(*checkpoint.config(), {"model_type"}) : nullptr;
+  if (model == nullptr || !model->is_string() ||
+      std::ranges::count(kModels, lower_case(model->get<std::string>())) == 0) {
+    return;
+  }
+  for (Conversion& plain : conversions) {
+    plain.transposed = plain.shape.size() == 2 && std::ranges::any_of(kLayers, [&](auto layer) {
+                         return plain.name.ends_with(layer);
+                       });
+    if (plain.transposed) std::swap(plain.shape[0], plain.shape[1]);
+  }
 }
 
 void check_leftovers(const Checkpoint& checkpoint, const std::vector<Conversion>& conversions) {
@@ -86,7 +95,8 @@ void check_leftovers(const Checkpoint& checkpoint, const std::vector<Conversion>
         "its plain form would replace the tensor '", conversion.name, "'");
   }
   for (const auto& [name, tensor] : checkpoint.tensors()) {
-    tensor.require(used.contains(&tensor) || !looks_quantized(tensor), "this ", tensor.type,
+    tensor.require(used.contains(&tensor) || !looks_quantized(name, tensor.type), "this ",
+                   tensor.type,
                    " tensor is part of a quantized layer, but its format is not supported or a "
                    "companion tensor is missing; isobit reads ",
                    supported_methods());
@@ -94,6 +104,17 @@ void check_leftovers(const Checkpoint& checkpoint, const std::vector<Conversion>
 }
 
 }  // namespace
+
+bool looks_quantized(const std::string& name, const std::string& type) {
+  const std::string last = name.substr(name.rfind('.') + 1);
+  const bool integer = type[0] == 'I' || type[0] == 'U';
+  const bool narrow_float = type[0] == 'F' && type_bits(type) <= 8;
+  // AWQ divides some activations by act.scales, which a plain model would not do.
+  return narrow_float || std::ranges::count(kTelltales, last) > 0 ||
+         name.find(".quant_state") != std::string::npos || name.ends_with(".act.scales") ||
+         (integer && (last.find("weight") != std::string::npos || last == "B" ||
+                      last.ends_with("blocks") || last.ends_with("scales")));
+}
 
 std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,
                                          const FormatOptions& options) {
@@ -108,6 +129,15 @@ std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,
   add(find_bitsandbytes(checkpoint));
   add(find_gptq(checkpoint, options));
   check_leftovers(checkpoint, conversions);
+  // One shard of a quantized model may well be all plain.
+  if (conversions.empty() && !checkpoint.is_single_file()) {
+    for (const QuantizationConfig& config : checkpoint.quantization_configs()) {
+      require(config.values.empty(), config.place,
+              " says that the model is quantized, but no layer is in a supported format with its "
+              "companion tensors");
+    }
+  }
+  restore_conv1d(checkpoint, conversions);
   return conversions;
 }
 

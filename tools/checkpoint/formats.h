@@ -11,9 +11,10 @@
 
 namespace isobit::tools {
 
-// What the user can say that a checkpoint may not.
 struct FormatOptions {
   isobit_gptq_format gptq_zeros = 0;  // 0 follows the config.
+  // Told of what is doubtful but does not stop the work.
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
 };
 
 // One plain tensor, made from quantized ones.
@@ -25,6 +26,7 @@ struct Conversion {
   std::vector<const SourceTensor*> sources;
   // Emits the tensor's bytes in order, in the given type. Not called for an empty tensor.
   std::function<void(Stage&, isobit_dtype)> write;
+  bool transposed = false;  // `write` emits the transpose of a matrix of this shape.
 };
 
 // Each finds the layers of one format by their tensors. It checks them fully, so that a faulty
@@ -32,6 +34,9 @@ struct Conversion {
 std::vector<Conversion> find_float4(const Checkpoint& checkpoint);
 std::vector<Conversion> find_bitsandbytes(const Checkpoint& checkpoint);
 std::vector<Conversion> find_gptq(const Checkpoint& checkpoint, const FormatOptions& options);
+
+// Whether a tensor of that name and type belongs to a quantized layer, of any format.
+bool looks_quantized(const std::string& name, const std::string& type);
 
 // The layers of every format. Fails if anything else in the checkpoint looks quantized.
 std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,

@@ -132,13 +132,23 @@ const GptqConfig& config_for(const Layer& layer, const Configs& configs) {
   return *found;
 }
 
-// With no g_idx to count the rows, a qzeros of the wrong width would pass for other bits.
-void check_bits_are_named(const Layer& layer, const Configs& configs) {
-  std::set<int64_t> named;
-  for (const GptqConfig& config : configs) named.insert(config.bits.begin(), config.bits.end());
-  layer.qzeros->require(named.empty() || named.contains(layer.weight.bits), "its shape ",
-                        to_string(layer.qzeros->shape), " means ", layer.weight.bits,
-                        " bits, which disagrees with the config");
+bool gives_groups(const Layer& layer, int64_t group_size) {
+  return group_size > 0 && (layer.weight.rows - 1) / group_size + 1 == layer.weight.groups;
+}
+
+// With no g_idx to count the rows, a qzeros of the wrong width would pass for other bits and other
+// rows. So some config must confirm one or the other.
+void check_rows_are_confirmed(const Layer& layer, const Configs& configs) {
+  bool any_bits = false;
+  bool confirmed = false;
+  for (const GptqConfig& config : configs) {
+    any_bits = any_bits || !config.bits.empty();
+    confirmed = confirmed || config.bits.contains(layer.weight.bits) ||
+                std::ranges::any_of(config.group_sizes,
+                                    [&](int64_t size) { return gives_groups(layer, size); });
+  }
+  layer.qzeros->require(confirmed || !any_bits, "its shape ", to_string(layer.qzeros->shape),
+                        " means ", layer.weight.bits, " bits, which disagrees with the config");
 }
 
 // A partial last group lets several sizes give the same number of groups.
@@ -146,7 +156,7 @@ int64_t group_size_of(const Layer& layer, const Configs& configs) {
   const int64_t rows = layer.weight.rows;
   const int64_t groups = layer.weight.groups;
   if (groups == 1) return rows;
-  const auto fits = [&](int64_t size) { return size > 0 && (rows - 1) / size + 1 == groups; };
+  const auto fits = [&](int64_t size) { return gives_groups(layer, size); };
   for (const GptqConfig& config : configs) {
     const auto count = std::ranges::count_if(config.group_sizes, fits);
     layer.scales->require(count <= 1, "more than one group size in ", config.place, " puts ", rows,
@@ -201,7 +211,7 @@ Conversion linear(const Checkpoint& checkpoint, const SourceTensor& qweight,
   if (!awq && layer.g_idx == nullptr) {
     qweight.require(!config.needs_g_idx || weight.groups == 1, config.place,
                     " sets desc_act, but the companion tensor '", prefix, "g_idx' is missing");
-    check_bits_are_named(layer, configs);
+    check_rows_are_confirmed(layer, configs);
   }
   if (awq || layer.g_idx == nullptr) weight.group_size = group_size_of(layer, configs);
 
@@ -218,6 +228,17 @@ Conversion linear(const Checkpoint& checkpoint, const SourceTensor& qweight,
   return plain;
 }
 
+// No tensor can settle this, and a wrong guess moves every weight by one step.
+void warn_of_disputed_zeros(const Configs& configs, const FormatOptions& options) {
+  for (const GptqConfig& other : configs) {
+    if (options.gptq_zeros != 0 ||
+        (other.zeros == ISOBIT_GPTQ_V2) == (configs[0].zeros == ISOBIT_GPTQ_V2))
+      continue;
+    options.warn(concat(configs[0].place, " and ", other.place,
+                        " disagree on gptq_v2; following the first (see --gptq-zeros)"));
+  }
+}
+
 }  // namespace
 
 std::vector<Conversion> find_gptq(const Checkpoint& checkpoint, const FormatOptions& options) {
@@ -226,7 +247,10 @@ std::vector<Conversion> find_gptq(const Checkpoint& checkpoint, const FormatOpti
   for (const auto& [name, tensor] : checkpoint.tensors()) {
     const auto prefix = without_suffix(name, ".qweight");
     if (!prefix) continue;
-    if (!configs) configs = read_gptq_configs(checkpoint);
+    if (!configs) {
+      configs = read_gptq_configs(checkpoint);
+      warn_of_disputed_zeros(*configs, options);
+    }
     found.push_back(linear(checkpoint, tensor, *prefix + ".", *configs, options));
   }
   return found;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "files/located.h"
 
@@ -40,7 +41,8 @@ bool made_by_gptqmodel(const Json& values) {
 void read_layout(const Json& values, GptqConfig& config) {
   if (made_by_gptqmodel(values)) config.zeros = ISOBIT_GPTQ_V1_GPTQMODEL;
   for (const char* key : {"checkpoint_format", "format", "version"}) {
-    const std::string name = word_of(find_setting(values, {key}));
+    std::string name = word_of(find_setting(values, {key}));
+    if (name == "exllama") name = "gemm";  // AWQ's name for other kernels on the same layout.
     if (name.empty()) continue;
     require(name == "gptq" || name == "gptq_v2" || name == "gemm" || name == "awq", key, " '", name,
             "' is not supported; isobit reads gptq, gptq_v2 and AWQ's gemm");
@@ -57,10 +59,17 @@ void read_layout(const Json& values, GptqConfig& config) {
   require(rotation.empty(), "rotation '", rotation, "' is not supported");
 }
 
+// 4, 4.0 and "4" are the same.
 void add_number(const Json& values, std::initializer_list<std::string_view> spellings,
                 std::set<int64_t>& numbers) {
   const Json* value = find_setting(values, spellings);
-  if (value != nullptr) numbers.insert(as_integer(*value, *spellings.begin()));
+  if (value == nullptr) return;
+  const Json number = value->is_string() && value->get_ref<const std::string&>().size() < 32
+                          ? Json::parse(value->get<std::string>(), nullptr, false)
+                          : *value;
+  const double real = number.is_number() ? number.get<double>() : NAN;
+  const bool whole = std::abs(real) < 0x1p53 && real == std::trunc(real);
+  numbers.insert(whole ? static_cast<int64_t>(real) : as_integer(*value, *spellings.begin()));
 }
 
 void read_sizes(const Json& values, GptqConfig& config) {

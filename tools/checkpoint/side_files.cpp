@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "checkpoint/formats.h"
+
 namespace isobit::tools {
 namespace fs = std::filesystem;
 namespace {
@@ -15,11 +17,22 @@ bool is_rewritten(const Checkpoint& checkpoint, const std::string& name) {
 }
 
 // A loader might take one of these in place of what we write.
-bool is_other_weights(const std::string& name) {
+bool could_shadow_output(const std::string& name) {
   const bool safetensors =
       name.ends_with(".safetensors") || name.ends_with(".safetensors.index.json");
   return (name.starts_with("model") && safetensors && name.find('/') == std::string::npos) ||
          (name.starts_with("pytorch_model") && name.find(".bin") != std::string::npos);
+}
+
+bool holds_quantized_tensors(const File& file) {
+  if (file.path().extension() != ".safetensors") return false;
+  try {
+    return std::ranges::any_of(read_header(file).tensors, [](const auto& named) {
+      return looks_quantized(named.first, named.second.type);
+    });
+  } catch (const Error&) {
+    return false;  // The model does not use it, so it is one more file to copy.
+  }
 }
 
 void drop_quantization(Json& section, isobit_dtype dtype) {
@@ -34,7 +47,7 @@ void drop_quantization(Json& section, isobit_dtype dtype) {
 
 }  // namespace
 
-SideFiles list_side_files(const Checkpoint& checkpoint, const Path& output) {
+SideFiles list_side_files(const Checkpoint& checkpoint) {
   SideFiles files;
   if (checkpoint.is_single_file()) return files;
   const Path& folder = checkpoint.folder();
@@ -43,18 +56,15 @@ SideFiles list_side_files(const Checkpoint& checkpoint, const Path& output) {
        entry != fs::recursive_directory_iterator(); ++entry) {
     const Path name = entry->path().lexically_relative(folder);
     const std::string last = name.filename();
-    std::error_code absent;
-    if (last == ".git" || last == ".cache" || last.starts_with(".isobit-partial-") ||
-        fs::equivalent(entry->path(), output, absent)) {
+    if (last == ".git" || last == ".cache" || last.starts_with(".isobit-partial-")) {
       entry.disable_recursion_pending();
     } else if (entry->is_directory()) {
       require(entry.depth() < kMaxFolderDepth, entry->path().string(), " is over ", kMaxFolderDepth,
               " folders deep; does a link lead in a circle?");
-    } else if (is_other_weights(name) && !is_rewritten(checkpoint, name)) {
-      files.left_out.push_back(name);
     } else if (!is_rewritten(checkpoint, name)) {
-      File::open(entry->path());  // Finds a broken link before the long work.
-      files.copied.push_back(name);
+      const File file = File::open(entry->path());  // Finds a broken link before the long work.
+      (could_shadow_output(name) || holds_quantized_tensors(file) ? files.left_out : files.copied)
+          .push_back(name);
     }
   }
   return files;
@@ -63,7 +73,7 @@ SideFiles list_side_files(const Checkpoint& checkpoint, const Path& output) {
 std::string plain_config(Json config, isobit_dtype dtype) {
   drop_quantization(config, dtype);
   for (const auto& item : config.items()) {
-    if (item.key().ends_with("_config") && item.value().is_object()) {
+    if (is_submodel(item.key(), item.value())) {
       drop_quantization(item.value(), dtype);
     }
   }

@@ -10,11 +10,11 @@ namespace isobit::tools {
 
 struct SideFiles {
   std::vector<Path> copied;    // Relative to the folder.
-  std::vector<Path> left_out;  // Other copies of the weights, which would still be quantized.
+  std::vector<Path> left_out;  // Other weights, which are or may be quantized.
 };
 
-// None for a single file, whose neighbours may be anything. `output` is never among them.
-SideFiles list_side_files(const Checkpoint& checkpoint, const Path& output);
+// None for a single file, whose neighbours may be anything.
+SideFiles list_side_files(const Checkpoint& checkpoint);
 
 // config.json for the plain model. A dtype of 0 keeps the config's own.
 std::string plain_config(Json config, isobit_dtype dtype);

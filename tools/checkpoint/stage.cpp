@@ -1,6 +1,28 @@
 #include "checkpoint/stage.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace isobit::tools {
+namespace {
+
+// For all the slots together, and for a tensor that is held whole.
+constexpr int64_t kMostBytes = 400 << 20;
+
+void write_from_transpose(const File& file, const StoredTensor& matrix,
+                          const std::vector<uint8_t>& transpose) {
+  const int64_t width = type_bits(matrix.type) / 8;
+  const int64_t rows = matrix.shape[0];
+  std::vector<uint8_t> line(matrix.bytes / rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < matrix.shape[1]; ++column) {
+      std::copy_n(&transpose[(column * rows + row) * width], width, &line[column * width]);
+    }
+    file.write(matrix.offset + row * std::ssize(line), line);
+  }
+}
+
+}  // namespace
 
 Stage::Stage(const Context& context, std::function<void(int64_t)> written)
     : context_(context), machine_(machine_of(*context.get())), written_(std::move(written)) {}
@@ -10,7 +32,7 @@ void* Stage::buffer(const std::string& slot, int64_t bytes) {
   if (bytes > held.bytes) {
     int64_t total = bytes - held.bytes;
     for (const auto& other : slots_) total += other.second.bytes;
-    require(total <= 400 << 20, "its rows are too long to dequantize within the memory limit");
+    require(total <= kMostBytes, "its rows are too long to dequantize within the memory limit");
     held = {};
     held = {machine_.allocate(bytes), bytes};
   }
@@ -49,20 +71,32 @@ void Stage::emit(const void* data, int64_t bytes) {
     machine_.copy(transfer_.data(), data, bytes);
     data = transfer_.data();
   }
-  file_->write(position_, {static_cast<const uint8_t*>(data), static_cast<size_t>(bytes)});
-  position_ += bytes;
+  sink_({static_cast<const uint8_t*>(data), static_cast<size_t>(bytes)});
   written_(bytes);
 }
 
-void Stage::write_tensor(const File& file, const StoredTensor& tensor,
+void Stage::write_tensor(const File& file, const StoredTensor& tensor, bool transposed,
                          const std::function<void()>& produce) {
-  file_ = &file;
-  position_ = tensor.offset;
-  if (tensor.bytes > 0) produce();
-  if (position_ != tensor.offset + tensor.bytes) {
-    fail(ISOBIT_INTERNAL_ERROR, "wrote ", position_ - tensor.offset, " of its ", tensor.bytes,
-         " bytes");
+  if (tensor.bytes == 0) return;
+  std::vector<uint8_t> held;
+  if (transposed) {
+    require(tensor.bytes <= kMostBytes, "it is too large to transpose within the memory limit");
+    held.reserve(tensor.bytes);
   }
+  int64_t done = 0;
+  sink_ = [&](std::span<const uint8_t> piece) {
+    if (transposed) {
+      held.insert(held.end(), piece.begin(), piece.end());
+    } else {
+      file.write(tensor.offset + done, piece);
+    }
+    done += std::ssize(piece);
+  };
+  produce();
+  if (done != tensor.bytes) {
+    fail(ISOBIT_INTERNAL_ERROR, "wrote ", done, " of its ", tensor.bytes, " bytes");
+  }
+  if (transposed) write_from_transpose(file, tensor, held);
 }
 
 void Stage::copy_tensor(const File& file, const StoredTensor& tensor, const SourceTensor& source) {

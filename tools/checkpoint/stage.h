@@ -40,8 +40,9 @@ class Stage {
   // Appends to the tensor being written.
   void emit(const void* data, int64_t bytes);
 
-  // Runs `produce`, which must emit exactly the tensor's bytes.
-  void write_tensor(const File& file, const StoredTensor& tensor,
+  // Runs `produce`, which must emit exactly the tensor's bytes, or with `transposed` those of its
+  // transpose. Only then is a whole tensor held in memory.
+  void write_tensor(const File& file, const StoredTensor& tensor, bool transposed,
                     const std::function<void()>& produce);
 
   // A plain tensor does not visit the back end.
@@ -58,8 +59,7 @@ class Stage {
   std::function<void(int64_t)> written_;
   std::map<std::string, Slot> slots_;
   std::vector<uint8_t> transfer_;  // Between a file and a GPU.
-  const File* file_ = nullptr;
-  int64_t position_ = 0;
+  std::function<void(std::span<const uint8_t>)> sink_;
 };
 
 }  // namespace isobit::tools
