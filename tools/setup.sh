@@ -50,7 +50,19 @@ need_nvcc() {
   PATH=$PATH:$toolkit/bin
 }
 
-# ROCm's own compiler if it is installed, else Debian's.
+# Debian 12's HIP 5.2 can compile our kernels, but its runtime is too old to load them.
+need_rocm() {
+  grep -qsE 'define HIP_VERSION_MAJOR ([6-9]|[1-9][0-9])' \
+    "${ROCM_PATH:-/opt/rocm}/include/hip/hip_version.h" /usr/include/hip/hip_version.h && return
+  if [ -e /dev/kfd ]; then
+    echo "isobit: running on an AMD GPU needs ROCm 6 or later, with rocPRIM. Install it, or set" \
+      "ISOBIT_GPU=none to use the CPU." >&2
+    exit 2
+  fi
+  need_hip
+}
+
+# Enough to compile for AMD: ROCm if it is installed, else Debian's packages.
 need_hip() {
   [ -e "${ROCM_PATH:-/opt/rocm}/include/hip/hip_version.h" ] || install_packages "${AMD_PACKAGES[@]}"
 }
