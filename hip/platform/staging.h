@@ -1,0 +1,109 @@
+// Brings data closer while arithmetic goes on: copies to shared memory, and early loads.
+#pragma once
+
+#include <cstdint>
+
+#include "platform/lanes.h"
+#include "platform/memory.h"
+
+#if ISOBIT_SIMULATED
+#include <utility>
+#include <vector>
+#endif
+
+namespace isobit::platform {
+inline namespace ISOBIT_TARGET {
+
+// One thread's copies from global to shared memory. From start() until wait() the target holds
+// anything, which in the simulator is NaNs. Other threads need a barrier after the wait too.
+class StagedCopies {
+ public:
+  // NOLINTBEGIN(readability-convert-member-functions-to-static)
+  ISOBIT_DEVICE void start(Vector& target, const void* source) {
+#if ISOBIT_NVIDIA_CODE
+    const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(&target));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(source)
+                 : "memory");
+#elif ISOBIT_SIMULATED
+    target = {{~0U, ~0U, ~0U, ~0U}};
+    pending_.emplace_back(&target, source);
+#else
+    target = load_aligned<Vector>(source);
+#endif
+  }
+
+  ISOBIT_DEVICE void wait() {
+#if ISOBIT_NVIDIA_CODE
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#elif ISOBIT_SIMULATED
+    for (const auto& [target, source] : pending_) *target = load_aligned<Vector>(source);
+    pending_.clear();
+#endif
+  }
+  // NOLINTEND(readability-convert-member-functions-to-static)
+
+#if ISOBIT_SIMULATED
+ private:
+  std::vector<std::pair<Vector*, const void*>> pending_;
+#endif
+};
+
+// A barrier for shared memory among an aligned run of 32 threads.
+ISOBIT_DEVICE void sync_32_lanes() {
+#if ISOBIT_NVIDIA_CODE
+  __syncwarp();
+#elif ISOBIT_AMD_CODE
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+#else
+  shuffle<32>(0, threadIdx.x);
+#endif
+}
+
+// Asks for some whole vectors to be brought to the L2 cache. A hint never changes a value.
+ISOBIT_DEVICE void prefetch_to_l2([[maybe_unused]] const void* address,
+                                  [[maybe_unused]] uint32_t bytes) {
+#if ISOBIT_NVIDIA_CODE && __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+}
+
+template <Reuse kReuse>
+ISOBIT_DEVICE Vector load_vector(const void* address) {
+#if ISOBIT_NVIDIA_CODE
+  if constexpr (kReuse == Reuse::kNone) {
+    const uint4 words = __ldcs(static_cast<const uint4*>(address));
+    return {{words.x, words.y, words.z, words.w}};
+  } else
+#endif
+    return load_aligned<Vector>(address);
+}
+
+struct alignas(8) HalfVector {
+  uint32_t word[2];
+};
+
+// Keeps the compiler from delaying the loads before it past the use of shared memory after it,
+// which it would do to save registers. All of an aligned run of 32 threads must call it.
+ISOBIT_DEVICE void issue_loads() {
+#if ISOBIT_NVIDIA_CODE
+  __syncwarp();
+#elif ISOBIT_AMD_CODE
+  __builtin_amdgcn_sched_barrier(0);
+#endif
+}
+
+// A store to global memory without a branch round it, which would cut the schedule in two.
+ISOBIT_DEVICE void store_if(bool wanted, void* address, const HalfVector& value) {
+#if ISOBIT_NVIDIA_CODE
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v2.u32 [%1], {%2, %3};}" ::"r"(
+                   static_cast<uint32_t>(wanted)),
+               "l"(address), "r"(value.word[0]), "r"(value.word[1]));
+#else
+  if (wanted) *static_cast<HalfVector*>(address) = value;
+#endif
+}
+
+}  // namespace ISOBIT_TARGET
+}  // namespace isobit::platform
