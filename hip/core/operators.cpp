@@ -9,6 +9,7 @@
 #include "lut/operators.h"
 #include "ngram/operators.h"
 #include "state/operators.h"
+#include "mhc/operators.h"
 
 namespace isobit {
 namespace {
@@ -41,6 +42,10 @@ std::span<const OperatorInfo> operators() {
       describe<op::state_gather>(),
       describe<op::state_plan>(),
       describe<op::gptq_dequantize>(),
+      describe<op::mhc_pre>(),
+      describe<op::mhc_post>(),
+      describe<op::mhc_post_pre>(),
+      describe<op::mhc_head>(),
   };
   return all;
 }

@@ -7,5 +7,6 @@
 #include "isobit/lut.h"
 #include "isobit/ngram.h"
 #include "isobit/state.h"
+#include "isobit/mhc.h"
 
 #endif /* ISOBIT_ISOBIT_H */

@@ -6,3 +6,4 @@
 #include "isobit/lut.hpp"
 #include "isobit/ngram.hpp"
 #include "isobit/state.hpp"
+#include "isobit/mhc.hpp"

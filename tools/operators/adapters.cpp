@@ -1,5 +1,7 @@
 // The register of adapters, one list for each family.
 #include "operators/gptq/adapters.h"
+#include "operators/lut/adapters.h"
+#include "operators/mhc/adapters.h"
 #include "harness/adapter.h"
 #include "operators/ngram/adapters.h"
 #include "operators/state/adapters.h"
@@ -14,6 +16,7 @@ std::span<const Adapter> adapters() {
     add_ngram_adapters(list);
     add_state_adapters(list);
     add_gptq_adapters(list);
+    add_mhc_adapters(list);
     return list;
   }();
   return all;
