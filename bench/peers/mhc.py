@@ -1,0 +1,253 @@
+#!/usr/bin/env python3
+"""Times the mHC operators beside FlashInfer, Liger and transformers, and compares their results.
+
+Needs a GPU, and torch, flashinfer-python, liger-kernel and transformers from PyPI.
+"""
+
+import ctypes
+import functools
+import json
+import math
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+import harness
+from harness import POINTER
+
+# Both sides of each boundary between shape classes.
+TOKENS = [1, 4, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 768, 1024, 2048, 2049, 4096]
+TOKENS += [6144, 6145, 16384]
+PEER_TOKENS = [1, 16, 64, 256, 1024, 4096, 16384]
+STREAMS, ROWS, EPS, POST_MULT, ITERATIONS = 4, 24, 1e-6, 2.0, 20
+# Rows of H that must move for each token.
+ROWS_MOVED = {"pre": 5, "post": 9, "post_pre": 10}
+
+
+def fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+I32, I64, F32 = ctypes.c_int32, ctypes.c_int64, ctypes.c_float
+SIZES = [*fields(I32, "dtype streams"), *fields(I64, "tokens hidden")]
+RESIDUAL = [("residual", POINTER), *fields(I64, "residual_token_stride residual_stream_stride")]
+pre_args = harness.struct(
+    *SIZES,
+    *RESIDUAL,
+    *fields(POINTER, "fn scale base"),
+    *fields(F32, "rms_eps hc_eps post_mult"),
+    ("sinkhorn_iters", I32),
+    *fields(POINTER, "pre_in norm_weight"),
+    ("norm_dtype", I32),
+    ("norm_eps", F32),
+    *fields(POINTER, "pre post comb mixes layer_input"),
+    ("layer_input_token_stride", I64),
+    ("workspace", POINTER),
+    ("workspace_bytes", I64),
+)
+post_args = harness.struct(
+    *SIZES,
+    ("x", POINTER),
+    ("x_token_stride", I64),
+    *RESIDUAL,
+    *fields(POINTER, "post comb out"),
+    *fields(I64, "out_token_stride out_stream_stride"),
+)
+post_pre_args = harness.struct(*fields(POINTER, "post pre"))
+
+
+class Buffers:
+    """One set of random inputs, and room for the outputs."""
+
+    def __init__(self, tokens: int, hidden: int) -> None:
+        floats = functools.partial(torch.randn, device="cuda")
+        halves = functools.partial(floats, dtype=torch.bfloat16)
+        self.tokens, self.hidden = tokens, hidden
+        self.x, self.layer_input = halves(tokens, hidden), halves(tokens, hidden)
+        self.residual, self.out = (halves(tokens, STREAMS, hidden) for _ in range(2))
+        self.fn = floats(ROWS, STREAMS * hidden) / math.sqrt(STREAMS * hidden)
+        self.scale, self.base, self.norm_weight = floats(3), floats(ROWS), halves(hidden)
+        self.post, self.new_post, self.pre, self.new_pre = floats(4, tokens, STREAMS)
+        self.comb, self.new_comb = floats(2, tokens, STREAMS, STREAMS)
+
+
+# A call gives layer_input or out.
+Bind = Callable[[Buffers], Callable[[], torch.Tensor]]
+
+
+def bind_isobit(
+    isobit: harness.Isobit, op: str, form: str, b: Buffers
+) -> Callable[[], torch.Tensor]:
+    bf16, size = harness.DTYPES[torch.bfloat16], I64()
+    query = isobit.library.isobit_mhc_workspace_bytes
+    isobit.check(query(I64(b.tokens), STREAMS, I64(b.hidden), ctypes.byref(size)))
+    sizes = {"dtype": bf16, "streams": STREAMS, "tokens": b.tokens, "hidden": b.hidden}
+    post = post_args(**sizes, x=b.x, residual=b.residual, post=b.post, comb=b.comb, out=b.out)
+    pre = pre_args(
+        **sizes,
+        residual=b.residual if op == "pre" else b.out,
+        fn=b.fn,
+        scale=b.scale,
+        base=b.base,
+        rms_eps=EPS,
+        hc_eps=EPS,
+        post_mult=POST_MULT,
+        sinkhorn_iters=ITERATIONS,
+        pre_in=b.pre if form == "shifted" else None,
+        norm_weight=b.norm_weight if form == "norm" else None,
+        norm_dtype=bf16,
+        norm_eps=EPS,
+        pre=b.new_pre,
+        post=b.new_post,
+        comb=b.new_comb,
+        layer_input=b.layer_input,
+        workspace=torch.empty(size.value, dtype=torch.uint8, device="cuda"),
+        workspace_bytes=size.value,
+    )
+    both = post_pre_args(post=ctypes.addressof(post), pre=ctypes.addressof(pre))
+    structs = {"pre": pre, "post": post, "post_pre": both}
+
+    def call() -> torch.Tensor:
+        isobit.bind(f"mhc_{op}", structs[op])()
+        return b.out if op == "post" else b.layer_input
+
+    return call
+
+
+def flashinfer_peer(built: Path | None) -> dict[str, Bind]:
+    if built:
+        import tvm_ffi
+
+        module = tvm_ffi.load_module(str(built))
+    else:
+        from flashinfer.mhc import get_mhc_module
+
+        module = get_mhc_module()
+
+    # The steps of flashinfer.mhc_pre, with tf32 allowed.
+    def pre(b: Buffers) -> torch.Tensor:
+        torch.backends.cuda.matmul.allow_tf32 = True
+        mixes = b.residual.flatten(1).float() @ b.fn.t()
+        torch.backends.cuda.matmul.allow_tf32 = False
+        outputs = b.new_post, b.new_comb, b.layer_input
+        inputs = mixes, b.residual, b.scale, b.base
+        module.mhc_pre_big_fuse_with_prenorm(
+            *outputs, *inputs, EPS, EPS, EPS, POST_MULT, ITERATIONS, 0
+        )
+        return b.layer_input
+
+    def post(b: Buffers) -> torch.Tensor:
+        module.mhc_post(b.out, b.x, b.residual, b.post, b.comb)
+        return b.out
+
+    return {"pre": lambda b: lambda: pre(b), "post": lambda b: lambda: post(b)}
+
+
+def liger_peer() -> dict[str, Bind]:
+    from liger_kernel.ops import mhc
+
+    # Its pre is left out: Triton compiles it anew for each T, unrolled over n * H, which is slow.
+    def post(b: Buffers) -> Callable[[], torch.Tensor]:
+        comb = b.comb.transpose(1, 2).contiguous()
+        return lambda: mhc.LigerMHCPostResFunction.apply(b.residual, b.x, b.post, comb)
+
+    return {"post": post}
+
+
+def transformers_peer() -> dict[str, Bind]:
+    from transformers.models.deepseek_v4.modeling_deepseek_v4 import DeepseekV4HyperConnection
+
+    def pre(b: Buffers) -> Callable[[], torch.Tensor]:
+        sizes = {"hc_mult": STREAMS, "hidden_size": b.hidden, "hc_sinkhorn_iters": ITERATIONS}
+        module = DeepseekV4HyperConnection(SimpleNamespace(**sizes, hc_eps=EPS, rms_norm_eps=EPS))
+        module.fn, module.scale, module.base = map(torch.nn.Parameter, (b.fn, b.scale, b.base))
+        return lambda: module(b.residual[None])[2]
+
+    return {"pre": pre}
+
+
+@dataclass
+class Bench:
+    isobit: harness.Isobit
+    results: list[dict[str, Any]]
+
+    def measure(self, who: str, op: str, form: str, shape: tuple[int, int], bind: Bind) -> None:
+        moved = 2 * shape[0] * shape[1] * ROWS_MOVED[op]
+        weights = 0 if op == "post" else 4 * ROWS * STREAMS * shape[1]
+        sets = [Buffers(*shape) for _ in range(harness.set_count(moved + weights))]
+        calls = [bind(b) for b in sets]
+        expected = bind_isobit(self.isobit, op, form, sets[0])().float().flatten()
+        sets[0].layer_input.zero_()
+        sets[0].out.zero_()
+        distance = float((calls[0]().float().flatten() - expected).norm() / expected.norm())
+        if not distance < 0.01:
+            raise RuntimeError(f"{who}'s {op} at {shape} is {distance} away from isobit's")
+        time = harness.graph_time_us(calls)
+        row = {"who": who, "op": op, "form": form, "tokens": shape[0], "hidden": shape[1]}
+        self.results.append({**row, "us": round(time, 2), "bytes": moved})
+
+    def time_isobit(self) -> None:
+        for hidden, form in [(4096, "plain"), (7168, "plain"), (4096, "shifted"), (4096, "norm")]:
+            for op in ROWS_MOVED if form == "plain" else ["pre", "post_pre"]:
+                bind = functools.partial(bind_isobit, self.isobit, op, form)
+                every_class = (hidden, form) == (4096, "plain") and op != "post"
+                for tokens in TOKENS if every_class else PEER_TOKENS:
+                    self.measure("isobit", op, form, (tokens, hidden), bind)
+
+    def time_peer(self, who: str, peer: dict[str, Bind]) -> None:
+        for op, bind in peer.items():
+            for tokens in PEER_TOKENS:
+                self.measure(who, op, "plain", (tokens, 4096), bind)
+
+
+def print_table(results: list[dict[str, Any]]) -> None:
+    lines: dict[str, list[str]] = {}
+    for row in results:
+        if row["tokens"] in PEER_TOKENS:
+            name = "{op} | {who} | {hidden} | {form}".format(**row)
+            lines.setdefault(name, []).append(f"{row['us']:.1f}")
+    print("| Operator | By | H | Form |", " | ".join(f"T = {t}" for t in PEER_TOKENS), "|")
+    print("|---" * (4 + len(PEER_TOKENS)) + "|")
+    for name, times in sorted(lines.items()):
+        print(f"| {name} |", " | ".join(times), "|")
+
+
+def main() -> None:
+    parser = harness.argument_parser(__doc__)
+    parser.add_argument("--json", type=Path, help="where to write the times, for mhc_chart.py")
+    parser.add_argument("--flashinfer-module", type=Path, help="its csrc/mhc, already compiled")
+    args = parser.parse_args()
+    torch.set_grad_enabled(False)
+    bench = Bench(harness.Isobit(args), [])
+    report = {"device": torch.cuda.get_device_name(), "bytes_per_us": harness.copy_ceiling()}
+    bench.time_isobit()
+    peers: dict[str, Callable[[], dict[str, Bind]]] = {
+        "FlashInfer": lambda: flashinfer_peer(args.flashinfer_module),
+        "transformers": transformers_peer,
+        "Liger": liger_peer,
+    }
+    failed = []
+    for who, load in peers.items():
+        try:
+            bench.time_peer(who, load())
+        except Exception:  # One peer's failure must not lose the others' times.
+            traceback.print_exc()
+            failed.append(who)
+        if args.json:
+            args.json.write_text(json.dumps({**report, "results": bench.results}))
+    print(
+        f"{report['device']}, copy ceiling {report['bytes_per_us'] / 1e6:.2f} TB/s, times in µs\n"
+    )
+    print_table(bench.results)
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
