@@ -7,9 +7,9 @@
 #include "core/error.h"
 #include "gptq/operators.h"
 #include "lut/operators.h"
+#include "mhc/operators.h"
 #include "ngram/operators.h"
 #include "state/operators.h"
-#include "mhc/operators.h"
 
 namespace isobit {
 namespace {
@@ -30,22 +30,14 @@ int position(const Range& range, std::string_view name, Projection projection) {
 
 std::span<const OperatorInfo> operators() {
   static const std::vector<OperatorInfo> all{
-      describe<op::lut_dequantize>(),
-      describe<op::ggml_dequantize>(),
-      describe<op::mxfp4_dequantize>(),
-      describe<op::nvfp4_dequantize>(),
-      describe<op::bigram_hash>(),
-      describe<op::ngram_hash>(),
-      describe<op::bigram_embed>(),
-      describe<op::ngram_embed>(),
-      describe<op::ngram_commit>(),
-      describe<op::state_gather>(),
-      describe<op::state_plan>(),
-      describe<op::gptq_dequantize>(),
-      describe<op::mhc_pre>(),
-      describe<op::mhc_post>(),
-      describe<op::mhc_post_pre>(),
-      describe<op::mhc_head>(),
+      describe<op::lut_dequantize>(),   describe<op::ggml_dequantize>(),
+      describe<op::mxfp4_dequantize>(), describe<op::nvfp4_dequantize>(),
+      describe<op::bigram_hash>(),      describe<op::ngram_hash>(),
+      describe<op::bigram_embed>(),     describe<op::ngram_embed>(),
+      describe<op::ngram_commit>(),     describe<op::state_gather>(),
+      describe<op::state_plan>(),       describe<op::gptq_dequantize>(),
+      describe<op::mhc_pre>(),          describe<op::mhc_post>(),
+      describe<op::mhc_post_pre>(),     describe<op::mhc_head>(),
   };
   return all;
 }

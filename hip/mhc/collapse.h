@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "mhc/steps.h"
+#include "platform/prefetch.h"
 #include "platform/staging.h"
 
 namespace isobit::mhc {

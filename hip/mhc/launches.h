@@ -86,7 +86,10 @@ int launch_projection(const Call& call, const PostPreProblem& both) {
   // A sweep gives every team one tile.
   const int64_t sweep = down * kStaging.block_tokens();
   const int64_t sweeps = ceil_div(tokens, sweep);
-  const int64_t parts = overlaps ? ceil_div(sweeps, kTilesPerTurn) : 1;
+  // Each part costs a launch, but the last one's collapse hides behind nothing. Parts of two turns
+  // pay once there are four of them.
+  const int turns = sweeps >= 4 * 2 * kTilesPerTurn ? 2 : 1;
+  const int64_t parts = overlaps ? ceil_div(sweeps, turns * kTilesPerTurn) : 1;
   ProjectParams params{both.post, both.pre, 0, 0};
   for (int64_t part = 0; part < parts; ++part) {
     const auto first = static_cast<int>(sweeps * part / parts * sweep);

@@ -24,7 +24,7 @@ struct Staging {
   [[nodiscard]] constexpr int block_tokens() const { return teams * tile_tokens(); }
 };
 
-// A team collapses one token for this many tiles, and a part of the batch gives it that many.
+// A team collapses one token for this many tiles. A part of the batch is whole turns.
 inline constexpr int kTilesPerTurn = 4;
 
 // pre_in; and for mhc_post's part, post and the four rows of comb.

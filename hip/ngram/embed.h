@@ -102,7 +102,8 @@ struct EmbedKernel {
 
   ISOBIT_DEVICE static Piece read_table(const Params& params, int64_t index) {
     if constexpr (kEmbedVariants[kVariant].reads_once) {
-      return platform::read_vector_once(params.embedding.table, index);
+      return platform::load_vector<platform::Reuse::kNone>(
+          static_cast<const platform::Vector*>(params.embedding.table) + index);
     } else {
       return platform::read_array<Piece, kAligned>(params.embedding.table, index);
     }

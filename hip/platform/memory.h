@@ -43,6 +43,23 @@ enum class Reuse {
   kNone,  // First in line to leave the cache.
 };
 
+template <Reuse kReuse>
+ISOBIT_DEVICE Vector load_vector(const void* address) {
+#if ISOBIT_NVIDIA_CODE
+  if constexpr (kReuse == Reuse::kNone) {
+    const uint4 words = __ldcs(static_cast<const uint4*>(address));
+    return {{words.x, words.y, words.z, words.w}};
+  } else
+#elif ISOBIT_AMD_CODE
+  if constexpr (kReuse == Reuse::kNone) {
+    using Native = uint32_t __attribute__((ext_vector_type(4)));
+    return __builtin_bit_cast(Vector,
+                              __builtin_nontemporal_load(static_cast<const Native*>(address)));
+  } else
+#endif
+    return load_aligned<Vector>(address);
+}
+
 template <Reuse kReuse = Reuse::kLikely>
 ISOBIT_DEVICE void store_vector(void* address, const Vector& vector) {
   if constexpr (kReuse == Reuse::kNone) {

@@ -1,6 +1,8 @@
 // Asks for memory ahead of its use.
 #pragma once
 
+#include <cstdint>
+
 #include "platform/target.h"
 
 namespace isobit::platform {
@@ -16,6 +18,14 @@ ISOBIT_DEVICE void prefetch(const void* address) {
   static_cast<void>(*static_cast<const volatile char*>(address));
 #else
   static_cast<void>(address);
+#endif
+}
+
+// Likewise for some whole vectors, from sm_90 on.
+ISOBIT_DEVICE void prefetch_to_l2([[maybe_unused]] const void* address,
+                                  [[maybe_unused]] uint32_t bytes) {
+#if ISOBIT_NVIDIA_CODE && __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 #endif
 }
 

@@ -61,25 +61,6 @@ ISOBIT_DEVICE void sync_32_lanes() {
 #endif
 }
 
-// Asks for some whole vectors to be brought to the L2 cache. A hint never changes a value.
-ISOBIT_DEVICE void prefetch_to_l2([[maybe_unused]] const void* address,
-                                  [[maybe_unused]] uint32_t bytes) {
-#if ISOBIT_NVIDIA_CODE && __CUDA_ARCH__ >= 900
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
-#endif
-}
-
-template <Reuse kReuse>
-ISOBIT_DEVICE Vector load_vector(const void* address) {
-#if ISOBIT_NVIDIA_CODE
-  if constexpr (kReuse == Reuse::kNone) {
-    const uint4 words = __ldcs(static_cast<const uint4*>(address));
-    return {{words.x, words.y, words.z, words.w}};
-  } else
-#endif
-    return load_aligned<Vector>(address);
-}
-
 struct alignas(8) HalfVector {
   uint32_t word[2];
 };

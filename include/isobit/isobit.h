@@ -5,8 +5,8 @@
 #include "isobit/core.h"
 #include "isobit/gptq.h"
 #include "isobit/lut.h"
+#include "isobit/mhc.h"
 #include "isobit/ngram.h"
 #include "isobit/state.h"
-#include "isobit/mhc.h"
 
 #endif /* ISOBIT_ISOBIT_H */

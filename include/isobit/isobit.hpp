@@ -4,6 +4,6 @@
 #include "isobit/core.hpp"
 #include "isobit/gptq.hpp"
 #include "isobit/lut.hpp"
+#include "isobit/mhc.hpp"
 #include "isobit/ngram.hpp"
 #include "isobit/state.hpp"
-#include "isobit/mhc.hpp"

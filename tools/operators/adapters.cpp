@@ -1,11 +1,10 @@
 // The register of adapters, one list for each family.
 #include "operators/gptq/adapters.h"
+#include "harness/adapter.h"
 #include "operators/lut/adapters.h"
 #include "operators/mhc/adapters.h"
-#include "harness/adapter.h"
 #include "operators/ngram/adapters.h"
 #include "operators/state/adapters.h"
-#include "operators/lut/adapters.h"
 
 namespace isobit::tools {
 
