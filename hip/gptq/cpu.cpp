@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/thread_pool.h"
+#include "core/transpose.h"
 #include "gptq/operators.h"
 #include "numerics/formats.h"
 #include "platform/avx2.h"
@@ -21,11 +22,6 @@ constexpr int64_t kElementsPerTask = 1 << 16;
 constexpr int64_t kPatchRows = 32;
 constexpr int64_t kPatchColumns = 4096;
 constexpr int64_t kPrefetchBytes = 2048;
-
-// A patch for [N, K] is a square whose rows have this many bytes. Rows of the buffer are longer, so
-// that a column of it does not crowd into a few sets of the cache.
-constexpr int64_t kSquareBytes = 256;
-constexpr int64_t kBufferRowBytes = kSquareBytes + 64;
 
 [[maybe_unused]] Patch columns_of(Patch patch, int64_t begin, int64_t end) {
   patch.first_column += begin;
@@ -50,60 +46,6 @@ void decode(const Weight& weight, const Patch& patch) {
   decode_portably(weight, patch);
 }
 
-// Transposes a square of 16-byte rows. Interleaving the two halves of the rows rotates the bits of
-// each element's position by one, so doing it once for each bit of a row number swaps the axes.
-template <class Bits>
-void transpose_square(const char* from, int64_t from_stride, char* to, int64_t to_stride) {
-  constexpr int kSide = 16 / sizeof(Bits);
-  using Row [[gnu::vector_size(16)]] = Bits;
-  Row rows[kSide];
-#pragma GCC unroll 8
-  for (int i = 0; i < kSide; ++i) rows[i] = load_unaligned<Row>(from + i * from_stride, 0);
-#pragma GCC unroll 3
-  for (int pass = 1; pass < kSide; pass *= 2) {
-    Row mixed[kSide];
-#pragma GCC unroll 4
-    for (int i = 0; i < kSide / 2; ++i) {
-      const Row a = rows[i];
-      const Row b = rows[i + kSide / 2];
-      if constexpr (kSide == 8) {
-        mixed[2 * i] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
-        mixed[2 * i + 1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
-      } else {
-        mixed[2 * i] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
-        mixed[2 * i + 1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-      }
-    }
-#pragma GCC unroll 8
-    for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
-  }
-#pragma GCC unroll 8
-  for (int i = 0; i < kSide; ++i) store_unaligned(to + i * to_stride, 0, rows[i]);
-}
-
-// Whole lines are gathered and then copied: the output's stride is often a power of two, and stores
-// to several of its lines at once would evict one another.
-template <class Bits>
-void transpose(const Patch& from, char* to, int64_t to_stride) {
-  constexpr int64_t kSize = sizeof(Bits);
-  constexpr int64_t kSide = 16 / kSize;
-  alignas(64) char lines[kSide * kSquareBytes];
-  for (int64_t j = 0; j < from.column_count; j += kSide) {
-    for (int64_t i = 0; i < from.row_count; i += kSide) {
-      transpose_square<Bits>(from.out + i * kBufferRowBytes + j * kSize, kBufferRowBytes,
-                             lines + i * kSize, kSquareBytes);
-    }
-    for (int64_t line = 0; line < std::min(kSide, from.column_count - j); ++line) {
-      char* const target = to + (j + line) * to_stride;
-      if (from.row_count * kSize == kSquareBytes) {  // A constant size is copied in line.
-        std::memcpy(target, lines + line * kSquareBytes, kSquareBytes);
-      } else {
-        std::memcpy(target, lines + line * kSquareBytes, from.row_count * kSize);
-      }
-    }
-  }
-}
-
 // The part of the block that starts i rows and j columns from its corner.
 void write_patch(const Block& block, int64_t i, int64_t rows, int64_t j, int64_t columns) {
   const int64_t size = numerics::float_bytes(block.dtype);
@@ -120,7 +62,7 @@ void write_patch(const Block& block, int64_t i, int64_t rows, int64_t j, int64_t
     return decode(block.weight, patch);
   }
 
-  alignas(64) char buffer[kSquareBytes / 2 * kBufferRowBytes];
+  alignas(64) char buffer[kBufferBytes];
   // The transpose reads whole squares, even at the edges.
   if (patch.row_count % 8 != 0 || patch.column_count % 8 != 0)
     std::memset(buffer, 0, sizeof buffer);
@@ -130,7 +72,9 @@ void write_patch(const Block& block, int64_t i, int64_t rows, int64_t j, int64_t
   patch.soon = reinterpret_cast<uintptr_t>(target);
   patch.soon_row_bytes = block.row_count * size;
   decode(block.weight, patch);
-  (size == 4 ? transpose<uint32_t> : transpose<uint16_t>)(patch, target, block.row_count * size);
+  (size == 4 ? transpose<uint32_t> : transpose<uint16_t>)(buffer, patch.row_count,
+                                                          patch.column_count, target,
+                                                          block.row_count * size);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/thread_pool.h"
+#include "core/transpose.h"
 #include "lut/cpu_decode.h"
 #include "lut/operators.h"
 #include "numerics/scale_formats.h"
@@ -85,35 +86,41 @@ void write_range(ThreadPool& threads, const Source& source, int64_t first, int64
   });
 }
 
-// Decodes a tile into the cache, then writes its columns as lines.
+// Decodes one square at a time into the cache, then writes its columns as lines.
 template <class Out>
 void write_transposed(ThreadPool& threads, const Mxfp4& source,
                       const isobit_mxfp4_dequantize_args& args) {
-  constexpr int64_t kRows = 64;
-  constexpr int64_t kColumns = 96;
-  const int64_t down = ceil_div(args.rows, kRows);
-  const int64_t tiles = down * ceil_div(args.columns, kColumns);
-  threads.for_each_range(args.matrices * tiles, kGrain / (kRows * kColumns),
-                         [&](int64_t begin, int64_t end) {
-                           typename Out::Bits tile[kRows][kColumns];
-                           for (int64_t index = begin; index < end; ++index) {
-                             const int64_t matrix = index / tiles * args.rows * args.columns;
-                             const int64_t row = index % down * kRows;
-                             const int64_t column = index % tiles / down * kColumns;
-                             const int64_t height = std::min(kRows, args.rows - row);
-                             const int64_t width = std::min(kColumns, args.columns - column);
-                             for (int64_t r = 0; r < height; ++r) {
-                               const int64_t first = matrix + (row + r) * args.columns + column;
-                               lut::cpu::decode<Out>(source, first, first + width, tile[r]);
-                             }
-                             void* const out = args.out;
-                             for (int64_t c = 0; c < width; ++c) {
-                               const int64_t line = matrix + (column + c) * args.rows + row;
-                               for (int64_t r = 0; r < height; ++r)
-                                 store_unaligned(out, line + r, tile[r][c]);
-                             }
-                           }
-                         });
+  constexpr int64_t kSize = sizeof(typename Out::Bits);
+  constexpr int64_t kSide = kSquareBytes / kSize;
+  const int64_t down = ceil_div(args.rows, kSide);
+  const int64_t squares = down * ceil_div(args.columns, kSide);
+  const auto write_squares = [&](int64_t begin, int64_t end) {
+    alignas(64) char buffer[kBufferBytes] = {};
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t matrix = index / squares * args.rows * args.columns;
+      const int64_t row = index % down * kSide;
+      const int64_t column = index % squares / down * kSide;
+      const int64_t height = std::min(kSide, args.rows - row);
+      const int64_t width = std::min(kSide, args.columns - column);
+      char* out = static_cast<char*>(args.out) + (matrix + column * args.rows + row) * kSize;
+      const int64_t corner = matrix + row * args.columns + column;
+      // Both sides go in strides that the processor's own prefetcher does not follow.
+      for (int64_t r = 0; r < height; ++r) {
+        __builtin_prefetch(source.byte_of(corner + r * args.columns));
+        __builtin_prefetch(source.byte_of(corner + r * args.columns + width - 1));
+        __builtin_prefetch(source.scales + (corner + r * args.columns) / 32);
+      }
+      for (int64_t r = 0; r < height; ++r) {
+        for (int64_t byte = 0; r < width && byte < height * kSize; byte += 64) {
+          __builtin_prefetch(out + r * args.rows * kSize + byte, 1);
+        }
+        const int64_t first = corner + r * args.columns;
+        lut::cpu::decode<Out>(source, first, first + width, buffer + r * kBufferRowBytes);
+      }
+      transpose<typename Out::Bits>(buffer, height, width, out, args.rows * kSize);
+    }
+  };
+  threads.for_each_range(args.matrices * squares, 2 * kGrain / (kSide * kSide), write_squares);
 }
 
 const float* builtin(lut::BuiltinTable table) { return lut::kBuiltinTables.entries[table]; }
