@@ -41,7 +41,7 @@ endforeach()
 add_test(NAME ShippedLibrary COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/core/shipped_library.sh
          $<TARGET_FILE:isobit> $<TARGET_FILE:isobit_static>)
 
-find_package(Python3 3.10 REQUIRED)
+find_package(Python3 3.11 REQUIRED)
 add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/tables/test_tables.py)
 
 # Results of other libraries. Some are slices of published models, so they are kept outside.
