@@ -25,6 +25,14 @@ struct Recipe {
   [[nodiscard]] Case make() const;
 };
 
+// The same case under a longer name, with more attributes.
+Recipe extended(const Recipe& base, const std::string& suffix, const Metadata& attributes);
+Recipe misaligned(const Recipe& aligned, int bytes);
+
+// The first index and the count that the attributes PREFIXbegin and PREFIXend select.
+std::pair<int64_t, int64_t> selected_range(const Case& given, int64_t total,
+                                           const std::string& prefix = "");
+
 struct Workload {
   enum Use { kBench = 1, kTune = 2, kQuickTable = 4 };
 

@@ -32,16 +32,6 @@ const Shape& matrix_shape(const Case& given, const std::string& name) {
   return shape;
 }
 
-// Sets `first` and `count` from the attributes AXIS_begin and AXIS_end.
-void read_range(const Case& given, const std::string& axis, int64_t total, int64_t& first,
-                int64_t& count) {
-  first = given.integer(axis + "_begin", 0);
-  const int64_t end = given.integer(axis + "_end", total);
-  require(0 <= first && first <= end && end <= total, "attributes '", axis, "_begin' and '", axis,
-          "_end' (", first, ", ", end, ") are not a range within ", total);
-  count = end - first;
-}
-
 Invoke bind_gptq_dequantize(Frame& frame) {
   const Case& given = frame.given();
   const isobit_gptq_weight weight = bind_gptq_weight(frame);
@@ -51,8 +41,8 @@ Invoke bind_gptq_dequantize(Frame& frame) {
   isobit_gptq_dequantize_args args{};
   args.layout = layout == "kn" ? ISOBIT_GPTQ_KN : ISOBIT_GPTQ_NK;
   args.dtype = given.float_type("dtype");
-  read_range(given, "row", weight.rows, args.first_row, args.row_count);
-  read_range(given, "column", weight.columns, args.first_column, args.column_count);
+  std::tie(args.first_row, args.row_count) = selected_range(given, weight.rows, "row_");
+  std::tie(args.first_column, args.column_count) = selected_range(given, weight.columns, "column_");
   args.out = frame.output("out", type_name(args.dtype),
                           layout == "kn" ? Shape{args.row_count, args.column_count}
                                          : Shape{args.column_count, args.row_count});

@@ -12,33 +12,26 @@ using enum GptqSpec::Index;
 
 constexpr std::array kIndexSuffixes{"", "-indexed", "-actorder"};
 
-Recipe recipe(const GptqSpec& spec, const std::string& suffix = "", const Metadata& extra = {}) {
+Recipe recipe(const GptqSpec& spec) {
   return {concat("gptq_dequantize/", spec.format, "-", spec.bits, "bit-", spec.layout, "-",
                  lower_case(spec.scale_type), "-", spec.dtype, "-", spec.rows, "x", spec.columns,
                  "-g", spec.group_size == -1 ? "all" : concat(spec.group_size),
-                 kIndexSuffixes.at(spec.index), spec.special_values ? "-special" : "", suffix),
-          [=](Generator& generator) {
-            Case made = make_gptq_case(generator, spec);
-            made.attributes.insert(extra.begin(), extra.end());
-            return made;
-          }};
+                 kIndexSuffixes.at(spec.index), spec.special_values ? "-special" : ""),
+          [=](Generator& generator) { return make_gptq_case(generator, spec); }};
 }
 
 Recipe block_of(const GptqSpec& spec, int row, int row_end, int column, int column_end) {
-  return recipe(spec, concat("-rows", row, "to", row_end, "-columns", column, "to", column_end),
-                {{"row_begin", concat(row)},
-                 {"row_end", concat(row_end)},
-                 {"column_begin", concat(column)},
-                 {"column_end", concat(column_end)}});
-}
-
-Recipe misaligned(const GptqSpec& spec, int bytes) {
-  return recipe(spec, concat("-misaligned", bytes), {{"misalign", concat(bytes)}});
+  return extended(recipe(spec),
+                  concat("-rows", row, "to", row_end, "-columns", column, "to", column_end),
+                  {{"row_begin", concat(row)},
+                   {"row_end", concat(row_end)},
+                   {"column_begin", concat(column)},
+                   {"column_end", concat(column_end)}});
 }
 
 // With no plan, and with entries of g_idx that are not groups.
 Recipe with_bad_groups(const GptqSpec& spec) {
-  Recipe made = recipe(spec, "-badgroups", {{"plan", "0"}});
+  Recipe made = extended(recipe(spec), "-badgroups", {{"plan", "0"}});
   made.build = [build = made.build](Generator& generator) {
     Case given = build(generator);
     const auto groups = static_cast<int32_t>(given.tensor("scales").shape[0]);
@@ -86,7 +79,8 @@ void add_cases_of_layout(const std::string& layout, std::vector<Recipe>& cases) 
   cases.push_back(recipe({"v1", 4, 64, 24, 13, kNone, layout}));
   cases.push_back(recipe({"v1", 3, 45, 27, 7, kActOrder, layout, "bf16"}));
   cases.push_back(recipe({"awq", 4, 21, 13, 5, kNone, layout, "f32"}));
-  cases.push_back(recipe({"v2", 4, 64, 32, 16, kSequential, layout}, "-noplan", {{"plan", "0"}}));
+  cases.push_back(
+      extended(recipe({"v2", 4, 64, 32, 16, kSequential, layout}), "-noplan", {{"plan", "0"}}));
   cases.push_back(with_bad_groups({"v1", 4, 64, 32, 16, kActOrder, layout}));
   cases.push_back(with_bad_groups({"v2", 3, 32, 32, 8, kActOrder, layout, "f32"}));
   for (const GptqSpec::Index index : {kNone, kActOrder}) {
@@ -95,8 +89,8 @@ void add_cases_of_layout(const std::string& layout, std::vector<Recipe>& cases) 
   }
   cases.push_back(block_of({"awq", 4, 96, 64, 32, kNone, layout}, 24, 80, 16, 56));
   cases.push_back(block_of({"v1", 4, 32, 32, 16, kActOrder, layout}, 8, 8, 0, 32));
-  cases.push_back(misaligned({"v1", 3, 64, 32, 16, kActOrder, layout}, 1));
-  cases.push_back(misaligned({"v2", 8, 32, 32, 16, kNone, layout, "f32", "F32"}, 4));
+  cases.push_back(misaligned(recipe({"v1", 3, 64, 32, 16, kActOrder, layout}), 1));
+  cases.push_back(misaligned(recipe({"v2", 8, 32, 32, 16, kNone, layout, "f32", "F32"}), 4));
 }
 
 }  // namespace

@@ -75,14 +75,6 @@ Invoke bind_lut_dequantize(Frame& frame) {
 
 }  // namespace
 
-std::pair<int64_t, int64_t> selected_range(const Case& given, int64_t total) {
-  const int64_t begin = given.integer("begin", 0);
-  const int64_t end = given.integer("end", total);
-  require(0 <= begin && begin <= end && end <= total, "attributes 'begin' and 'end' (", begin, ", ",
-          end, ") are not a range within the ", total, " elements");
-  return {begin, end - begin};
-}
-
 void add_lut_adapters(std::vector<Adapter>& list) {
   list.push_back(
       {"lut_dequantize", bind_lut_dequantize, lut_conformance_cases, kDigests, lut_workloads});

@@ -36,11 +36,7 @@ Invoke bind_nvfp4_dequantize(Frame& frame);
 std::vector<Recipe> nvfp4_conformance_cases();
 std::vector<Workload> nvfp4_workloads();
 
-// The first element and the count that the attributes "begin" and "end" select.
-std::pair<int64_t, int64_t> selected_range(const Case& given, int64_t total);
-
-// The same case under a longer name, with more attributes.
+// Elements [begin, end) of the same case.
 Recipe range_of(const Recipe& whole, int64_t begin, int64_t end);
-Recipe misaligned(const Recipe& aligned, int bytes);
 
 }  // namespace isobit::tools

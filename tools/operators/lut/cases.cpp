@@ -14,14 +14,6 @@ Recipe recipe(const LutSpec& spec) {
           [=](Generator& generator) { return make_lut_case(generator, spec); }};
 }
 
-Recipe extended(const Recipe& base, const std::string& suffix, const Metadata& attributes) {
-  return {base.name + suffix, [=](Generator& generator) {
-            Case made = base.build(generator);
-            made.attributes.insert(attributes.begin(), attributes.end());
-            return made;
-          }};
-}
-
 Workload workload(LutSpec spec, int64_t rows, int64_t columns, int uses) {
   spec.count = rows * columns;
   return {{concat("lut_dequantize/", spec.table, spec.nested_block_size == 0 ? "" : "-nested", "-",
@@ -35,10 +27,6 @@ Workload workload(LutSpec spec, int64_t rows, int64_t columns, int uses) {
 Recipe range_of(const Recipe& whole, int64_t begin, int64_t end) {
   return extended(whole, concat("-from", begin, "-to", end),
                   {{"begin", concat(begin)}, {"end", concat(end)}});
-}
-
-Recipe misaligned(const Recipe& aligned, int bytes) {
-  return extended(aligned, concat("-misaligned", bytes), {{"misalign", concat(bytes)}});
 }
 
 Case make_lut_case(Generator& generator, const LutSpec& spec) {
