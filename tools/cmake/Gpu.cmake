@@ -44,6 +44,14 @@ else()
 endif()
 message(STATUS "isobit: GPU vendor ${ISOBIT_VENDOR} ${ISOBIT_TARGETS}")
 
+# Kernels go through ccache if C++ does. It must hash whole headers (its depend mode): nvcc -E shows
+# one architecture's pass only, so the default mode would miss a change under another's #if.
+set(ISOBIT_GPU_LAUNCHER "")
+if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "(^|/)ccache$")
+  set(ISOBIT_GPU_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_DEPEND=1 CCACHE_DIRECT=1
+                          ${CMAKE_CXX_COMPILER_LAUNCHER})
+endif()
+
 # Compiles the kernel files in ARGN and returns their objects.
 function(isobit_compile_kernels result)
   set(objects "")
@@ -53,8 +61,8 @@ function(isobit_compile_kernels result)
     set(object ${PROJECT_BINARY_DIR}/kernels/${flat}.o)
     add_custom_command(
       OUTPUT ${object}
-      COMMAND ${ISOBIT_GPU_COMMAND} -std=c++20 -O3 -DNDEBUG ${ISOBIT_GPU_FLAGS}
-              -I${PROJECT_SOURCE_DIR}/include
+      COMMAND ${ISOBIT_GPU_LAUNCHER} ${ISOBIT_GPU_COMMAND} -std=c++20 -O3 -DNDEBUG
+              ${ISOBIT_GPU_FLAGS} -I${PROJECT_SOURCE_DIR}/include
               -I${PROJECT_SOURCE_DIR}/hip -I${PROJECT_BINARY_DIR}/generated
               -MD -MF ${object}.d -c ${source} -o ${object}
       DEPENDS ${source}
