@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # shipped_library.sh SHARED STATIC
 # Neither library holds the simulator or a dependency of the command, and the shared one exports
-# every function that the headers declare.
+# the functions that the headers declare and nothing else.
 set -euo pipefail
 for library in "$@"; do
   symbols=$(nm -C "$library")
@@ -10,4 +10,5 @@ for library in "$@"; do
 done
 declared=$(cat "$(dirname "$0")"/../../include/isobit/*.h | tr '\n' ' ' |
   grep -oE 'ISOBIT_API [a-z_0-9* ]+ isobit_[a-z_0-9]+\(' | grep -oE 'isobit_[a-z_0-9]+\(' | tr -d '(')
-diff <(sort <<<"$declared") <(nm -D --defined-only "$1" | grep -oE ' isobit_\w+$' | tr -d ' ' | sort)
+diff <(sed 's/$/@@ISOBIT_0/' <<<"$declared" | sort) \
+  <(nm -D --defined-only "$1" | awk '$2 != "A" { print $3 }' | sort)
