@@ -7,6 +7,7 @@
 #include "isobit/lut.h"
 #include "isobit/mhc.h"
 #include "isobit/ngram.h"
+#include "isobit/quantize.h"
 #include "isobit/state.h"
 
 #endif /* ISOBIT_ISOBIT_H */

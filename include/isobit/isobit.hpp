@@ -6,4 +6,5 @@
 #include "isobit/lut.hpp"
 #include "isobit/mhc.hpp"
 #include "isobit/ngram.hpp"
+#include "isobit/quantize.hpp"
 #include "isobit/state.hpp"
