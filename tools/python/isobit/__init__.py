@@ -1,0 +1,59 @@
+"""LLM inference kernels that give the same bits on every GPU and on the CPU. See docs/python.md.
+
+Where torch is installed, importing this registers torch.ops.isobit. Without it there are still
+`isobit.capi` and `isobit.library`, which take raw pointers.
+"""
+
+import importlib.util
+from typing import TYPE_CHECKING
+
+from isobit import capi as capi
+from isobit import library as library
+from isobit.library import Error as Error
+from isobit.library import InvalidArgument as InvalidArgument
+
+if TYPE_CHECKING or importlib.util.find_spec("torch"):
+    from isobit import vllm as vllm
+    from isobit.bnb import dequantize_4bit as dequantize_4bit
+    from isobit.bnb import pack_4bit as pack_4bit
+    from isobit.matmul import Linear as Linear
+    from isobit.matmul import PackedWeight as PackedWeight
+    from isobit.matmul import lut_matmul as lut_matmul
+    from isobit.matmul import pack_ggml as pack_ggml
+    from isobit.matmul import pack_gptq as pack_gptq
+    from isobit.matmul import pack_lut as pack_lut
+    from isobit.matmul import pack_mxfp4 as pack_mxfp4
+    from isobit.matmul import stack_experts as stack_experts
+    from isobit.ops.gptq import gptq_dequantize as gptq_dequantize
+    from isobit.ops.lut import ggml_dequantize as ggml_dequantize
+    from isobit.ops.lut import lut_dequantize as lut_dequantize
+    from isobit.ops.lut import mxfp4_dequantize as mxfp4_dequantize
+    from isobit.ops.lut import nvfp4_dequantize as nvfp4_dequantize
+    from isobit.ops.matmul import matmul_combine as matmul_combine
+    from isobit.ops.mhc import mhc_head as mhc_head
+    from isobit.ops.mhc import mhc_post as mhc_post
+    from isobit.ops.mhc import mhc_post_pre as mhc_post_pre
+    from isobit.ops.mhc import mhc_pre as mhc_pre
+    from isobit.ops.ngram import bigram_embed as bigram_embed
+    from isobit.ops.ngram import bigram_hash as bigram_hash
+    from isobit.ops.ngram import engram_moduli as engram_moduli
+    from isobit.ops.ngram import ngram_commit as ngram_commit
+    from isobit.ops.ngram import ngram_embed as ngram_embed
+    from isobit.ops.ngram import ngram_hash as ngram_hash
+    from isobit.ops.quantize import dynamic_table as dynamic_table
+    from isobit.ops.quantize import lut_nest_scales as lut_nest_scales
+    from isobit.ops.quantize import lut_quantize as lut_quantize
+    from isobit.ops.state import new_state_plan as new_state_plan
+    from isobit.ops.state import state_gather as state_gather
+    from isobit.ops.state import state_plan as state_plan
+    from isobit.ops.state import state_table as state_table
+    from isobit.patching import PatchReport as PatchReport
+    from isobit.patching import patch as patch
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return library.load().version()
+        hint = "" if importlib.util.find_spec("torch") else "; its operators need torch installed"
+        raise AttributeError(f"isobit has no {name!r}{hint}")

@@ -1,0 +1,141 @@
+"""One small call of every operator, for `python -m isobit` and the tests."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from isobit.ops.state import new_state_plan, state_plan
+
+Arguments = dict[str, Any]
+
+
+def _ints(*values: Any, dtype: torch.dtype = torch.int32) -> Tensor:
+    return torch.tensor(values, dtype=dtype)
+
+
+def examples(device: torch.device | str = "cpu") -> dict[str, Arguments]:
+    """Each operator's arguments by name. They are the same on every call and every device."""
+    random = torch.Generator().manual_seed(0)
+
+    def normal(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        return torch.randn(shape, generator=random).to(dtype)
+
+    def below(high: int, *shape: int, dtype: torch.dtype = torch.uint8) -> Tensor:
+        return torch.randint(high, shape, generator=random, dtype=dtype)
+
+    made = _weights(normal, below) | _mhc(normal) | _ngrams(normal, below) | _states(normal)
+    return {name: map_tensors(lambda t: t.to(device, copy=True), made[name]) for name in made}
+
+
+def map_tensors(change: Callable[[Tensor], Any], value: Any) -> Any:
+    """A copy of nested dicts and lists, with each tensor changed."""
+    if isinstance(value, dict):
+        return {key: map_tensors(change, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_tensors(change, each) for each in value]
+    return change(value) if isinstance(value, Tensor) else value
+
+
+def bits(value: Any) -> Any:
+    """Nested tensors as values that are equal only if their types, shapes and bits are."""
+
+    def of(tensor: Tensor) -> tuple[torch.dtype, list[int], bytes]:
+        flat = tensor.detach().cpu().flatten().clone(memory_format=torch.contiguous_format)
+        return tensor.dtype, list(tensor.shape), bytes(flat.view(torch.uint8).tolist())
+
+    return map_tensors(of, value)
+
+
+def outcome(name: str, arguments: Arguments, result: Any) -> Any:
+    """The bits of a call's results and arguments, so that changes in place count too."""
+    if name == "state_plan":  # Its layout may differ between back ends, so see what it does.
+        states = torch.arange(float(arguments["rows"]), device=arguments["plan"].device)
+        gathered = states.new_zeros(arguments["gathered_count"])
+        torch.ops.isobit.state_gather(arguments["plan"], [states], [gathered])
+        return bits([states, gathered, arguments["faults"]])
+    return bits([result, arguments])
+
+
+def _weights(normal: Callable[..., Tensor], below: Callable[..., Tensor]) -> dict[str, Arguments]:
+    shape = [24, 512]
+    codes = below(256, 24, 256)
+    nested = {"nested_table": normal(256), "nested_absmax": normal(1), "nested_offset": 0.5}
+    return {
+        "lut_dequantize": {"codes": codes, "absmax": below(256, 192), "shape": shape, **nested},
+        "ggml_dequantize": {"blocks": below(64, 4, 18), "shape": [2, 64], "type": "q4_0"},
+        "mxfp4_dequantize": {"codes": below(256, 2, 5, 3, 16), "scales": below(9, 2, 5, 3) + 120},
+        "nvfp4_dequantize": {
+            "codes": below(256, 5, 24),
+            "scales": below(120, 5, 3),
+            "tensor_scale": normal(),
+            "scaling": "divide",
+        },
+        "gptq_dequantize": {
+            "qweight": below(2**31 - 1, 8, 16, dtype=torch.int32),
+            "qzeros": below(2**31 - 1, 2, 2, dtype=torch.int32),
+            "scales": normal(2, 16, dtype=torch.float16),
+            "g_idx": below(2, 64, dtype=torch.int32),
+        },
+    }
+
+
+def _mhc(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
+    streams = {"residual": normal(5, 4, 64, dtype=torch.bfloat16), "norm_weight": normal(64)}
+    pre = streams | {"fn": normal(24, 256) / 16, "scale": normal(3), "base": normal(24)}
+    post = {"x": normal(5, 64, dtype=torch.bfloat16), "post": normal(5, 4), "comb": normal(5, 4, 4)}
+    return {
+        "mhc_pre": pre | {"pre_in": normal(5, 4)},
+        "mhc_post": post | {"residual": streams["residual"]},
+        "mhc_post_pre": post | pre,
+        "mhc_head": streams | {"fn": normal(4, 256) / 16, "scale": normal(1), "base": normal(4)},
+    }
+
+
+def _ngrams(normal: Callable[..., Tensor], below: Callable[..., Tensor]) -> dict[str, Arguments]:
+    batch = {
+        "tokens": below(50, 9, dtype=torch.int64),
+        "offsets": _ints(0, 4, 7, 9),
+        "history": below(50, 4, 2, dtype=torch.int32),
+        "slots": _ints(2, 0, 9),  # The last is out of range, which sets a fault.
+        "fresh": _ints(0, 1, 0, dtype=torch.bool),
+        "faults": torch.zeros(8, dtype=torch.uint8),
+    }
+    rule = {
+        "multipliers": below(2**62, 2, 3, dtype=torch.int64),
+        "moduli": _ints(11, 13, dtype=torch.int64),
+        "row_offsets": _ints(0, 11, dtype=torch.int64),
+        "token_map": below(30, 50, dtype=torch.int32),
+    }
+    table = {"table": normal(24, 6)}
+    return {
+        "bigram_hash": batch | {"modulus": 23},
+        "bigram_embed": batch | table | {"modulus": 23, "signs": normal(5, 6).sign()},
+        "ngram_hash": batch | rule,
+        "ngram_embed": batch | rule | table,
+        "ngram_commit": batch | {"accepted": _ints(3, 1, 2)},
+    }
+
+
+def _states(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
+    step: Arguments = {
+        "source": _ints(3, 0, 4, 2, 1),
+        "rows": 6,
+        "gathered_count": 2,
+        "destination": _ints(0, 0, 2, 4, 5),
+        "zero_row": _ints(0),
+        "reset": _ints(0, 0, 0, 0, 1, dtype=torch.bool),
+        "faults": torch.zeros(8, dtype=torch.uint8),
+    }
+    plan = new_state_plan(8)
+    state_plan(plan, **step)
+    return {
+        "state_plan": {"plan": new_state_plan(8), **step},
+        "state_gather": {
+            "plan": plan,
+            "states": [normal(6, 3, 8), normal(6, 5, dtype=torch.bfloat16)],
+            "gathered": [normal(2, 3, 8), normal(2, 5, dtype=torch.bfloat16)],
+            "faults": step["faults"],
+        },
+    }

@@ -1,0 +1,200 @@
+"""Products with 4-bit weights. docs/operators/matmul.md gives the arithmetic and the shapes.
+
+Pack a checkpoint's tensors once, and free them. Each `pack_*` can take part of the weight:
+`n_range` is (start, stop) among its outputs, and `k_shard` is (index, count), one of 1, 2, 4 or 8
+equal shards of its inputs.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from isobit import capi
+from isobit.library import Error, InvalidArgument, choose
+from isobit.ops import matmul as ops
+from isobit.ops.call import sizes
+
+Pair = tuple[int, int]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PackedWeight:
+    """An [outputs, inputs] matrix or a stack of them, in a layout private to this release."""
+
+    data: Tensor
+    format: str
+    outputs: int
+    inputs: int
+    block_size: int
+    shards: int = 1
+
+    def to(self, device: torch.device | str) -> "PackedWeight":
+        return dataclasses.replace(self, data=self.data.to(device=device))
+
+    def layout(self) -> tuple[str, int, int, int, int]:
+        """The fields after `data`."""
+        return self.format, self.outputs, self.inputs, self.block_size, self.shards
+
+
+def _pack(
+    codes: Tensor,
+    scales: Tensor | None,
+    format: str,
+    shape: Sequence[int],
+    block_size: int,
+    n_range: Pair | None,
+    k_shard: Pair,
+    **rest: Any,
+) -> PackedWeight:
+    index, count = k_shard
+    if len(shape) != 2:
+        raise InvalidArgument(f"shape is {list(shape)}; it must be [N, K]")
+    if count not in (1, 2, 4, 8) or not 0 <= index < count or shape[1] % count != 0:
+        raise InvalidArgument(
+            f"k_shard is {k_shard}; it must be (index, count), with a count of 1, 2, 4 or 8 that "
+            f"divides K ({shape[1]})"
+        )
+    inputs = shape[1] // count
+    k_range = index * inputs, (index + 1) * inputs
+    data = ops.matmul_pack(codes, scales, format, shape, block_size, n_range, k_range, **rest)
+    outputs = n_range[1] - n_range[0] if n_range else shape[0]
+    return PackedWeight(data, format, outputs, inputs, block_size, count)
+
+
+def pack_lut(
+    codes: Tensor,
+    absmax: Tensor,
+    shape: Sequence[int],
+    format: str = "nf4",
+    block_size: int = 64,
+    *,
+    table: Tensor | None = None,
+    nested_table: Tensor | None = None,
+    nested_absmax: Tensor | None = None,
+    nested_block_size: int = 256,
+    nested_offset: float = 0.0,
+    n_range: Pair | None = None,
+    k_shard: Pair = (0, 1),
+) -> PackedWeight:
+    """Packs an "nf4", "fp4" or "table_16" weight of `shape` [N, K]. See `lut_dequantize`."""
+    choose("format", format, {name: capi.LUT_FORMATS[name] for name in ("nf4", "fp4", "table_16")})
+    return _pack(
+        *(codes, absmax, format, shape, block_size, n_range, k_shard),
+        table=table,
+        nested_table=nested_table,
+        nested_absmax=nested_absmax,
+        nested_block_size=nested_block_size,
+        nested_offset=nested_offset,
+    )
+
+
+def pack_gptq(
+    qweight: Tensor,
+    qzeros: Tensor,
+    scales: Tensor,
+    g_idx: Tensor | None = None,
+    format: str = "v1",
+    *,
+    n_range: Pair | None = None,
+    k_shard: Pair = (0, 1),
+) -> PackedWeight:
+    """Packs a 4-bit GPTQ or AWQ layer. See `gptq_dequantize`. A g_idx makes it synchronise."""
+    groups, outputs = sizes("scales", scales, "G", "N")
+    inputs = sizes("qweight", qweight, "rows", "columns")[0] * (1 if format == "awq" else 8)
+    if groups == 0 or inputs % groups != 0:
+        raise InvalidArgument(f"scales has {groups} groups, which do not divide K ({inputs})")
+    group_size = -1 if groups == 1 and inputs % 64 == 0 else inputs // groups
+    return _pack(
+        *(qweight, scales, "gptq", (outputs, inputs), group_size, n_range, k_shard),
+        qzeros=qzeros,
+        g_idx=g_idx,
+        gptq_format=format,
+    )
+
+
+def pack_mxfp4(
+    codes: Tensor, scales: Tensor, *, n_range: Pair | None = None, k_shard: Pair = (0, 1)
+) -> PackedWeight:
+    """Packs a gpt-oss weight, or all its experts at once. See `mxfp4_dequantize`."""
+    if scales.dim() == 3 and codes.shape[:1] == scales.shape[:1]:
+        experts = zip(codes, scales, strict=True)
+        return stack_experts([pack_mxfp4(*e, n_range=n_range, k_shard=k_shard) for e in experts])
+    outputs, blocks = sizes("scales", scales, "N", "K / 32")
+    return _pack(codes, scales, "mxfp4", (outputs, 32 * blocks), 32, n_range, k_shard)
+
+
+def pack_ggml(
+    blocks: Tensor,
+    shape: Sequence[int],
+    type: str,
+    *,
+    n_range: Pair | None = None,
+    k_shard: Pair = (0, 1),
+) -> PackedWeight:
+    """Packs a GGUF tensor of `shape` [N, K]. See `ggml_dequantize`."""
+    choose("type", type, capi.GGML_TYPES)
+    return _pack(blocks, None, f"ggml_{type}", shape, 32, n_range, k_shard)
+
+
+def stack_experts(experts: Sequence[PackedWeight]) -> PackedWeight:
+    """One weight for a mixture-of-experts layer, to use with `expert_ids`."""
+    layouts = {expert.layout() for expert in experts}
+    if len(layouts) != 1 or any(expert.data.dim() != 1 for expert in experts):
+        raise InvalidArgument("experts must be single matrices of one format and shape")
+    return PackedWeight(torch.stack([expert.data for expert in experts]), *layouts.pop())
+
+
+def lut_matmul(
+    x: Tensor,
+    weight: PackedWeight,
+    bias: Tensor | None = None,
+    dtype: torch.dtype | None = None,
+    expert_ids: Tensor | None = None,
+) -> Tensor:
+    """x @ weight.T + bias. A row's bits depend on nothing but that row and the weight.
+
+    Args:
+        x: [..., K], in float32, float16 or bfloat16.
+        weight: If it is a shard of K, the result is a float32 partial for `matmul_combine`, which
+            also takes the bias.
+        bias: [N], or [experts, N].
+        dtype: Of the result, [..., N]. The default is that of `x`.
+        expert_ids: For stacked experts: [...], or [..., top_k] for a result of [..., top_k, N]. A
+            negative id gives a row of zeros, and too large a one a row of NaNs.
+    """
+    return ops.lut_matmul(x, weight.data, *weight.layout(), bias, dtype, expert_ids)
+
+
+def refuse_to_save(*_args: object, **_kwargs: object) -> None:
+    raise Error(
+        "a model with isobit's packed weights cannot be saved, because their layout is private to "
+        "one release; save it before it is patched, or keep the checkpoint that it came from"
+    )
+
+
+class Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+    """A linear layer over a packed weight. It moves between devices, but has no state_dict."""
+
+    weight: Tensor
+
+    def __init__(self, weight: PackedWeight, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self.layout = weight.layout()
+        self.in_features, self.out_features = weight.inputs, weight.outputs
+        self.register_buffer("weight", weight.data, persistent=False)
+        if bias is not None and not isinstance(bias, torch.nn.Parameter):
+            bias = torch.nn.Parameter(bias, requires_grad=False)
+        self.bias = bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ops.lut_matmul(x, self.weight, *self.layout, self.bias)
+
+    def extra_repr(self) -> str:
+        sizes = f"in_features={self.in_features}, out_features={self.out_features}"
+        return f"{sizes}, bias={self.bias is not None}, format={self.layout[0]}"
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        refuse_to_save()

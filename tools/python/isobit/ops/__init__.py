@@ -1,0 +1,1 @@
+"""The torch.ops.isobit operators, one module for each family."""

@@ -1,0 +1,131 @@
+"""Dequantization of GPTQ and AWQ weights. docs/operators/gptq.md gives the arithmetic."""
+
+import ctypes
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from isobit import capi
+from isobit.library import InvalidArgument, choose
+from isobit.ops.call import FLOATS, I32, Call, ceil_div, float_code, sizes
+from isobit.ops.registry import operator
+
+
+def read_weight(
+    call: Call,
+    qweight: Tensor,
+    qzeros: Tensor,
+    scales: Tensor,
+    g_idx: Tensor | None,
+    format: str,
+    bits: int,
+    group_size: int | None,
+    in_features: int | None,
+) -> dict[str, int]:
+    """The fields of a gptq_weight."""
+    if bits not in (2, 3, 4, 8):
+        raise InvalidArgument(f"bits is {bits}; it must be 2, 3, 4 or 8")
+    groups, columns = sizes("scales", scales, "G", "N")
+    rows = sizes("qweight", qweight, "rows", "columns")[0]
+    if in_features is not None:
+        rows = in_features
+    elif g_idx is not None:
+        rows = g_idx.numel()
+    elif format != "awq":
+        rows = rows * 32 // bits
+    words = ceil_div(columns * bits, 32)
+    packed_shape = (rows, words) if format == "awq" else (ceil_div(rows * bits, 32), columns)
+    return {
+        "format": choose("format", format, capi.GPTQ_FORMATS),
+        "bits": bits,
+        "qweight": call.read("qweight", qweight, I32, packed_shape),
+        "qzeros": call.read("qzeros", qzeros, I32, (groups, words)),
+        "scales": call.read("scales", scales, FLOATS),
+        "g_idx": call.read("g_idx", g_idx, I32, (rows,)),
+        "scale_dtype": float_code("scales", scales.dtype),
+        "rows": rows,
+        "columns": columns,
+        "groups": groups,
+        "group_size": _group_size(group_size, rows, groups, indexed=g_idx is not None),
+    }
+
+
+def _group_size(given: int | None, rows: int, groups: int, indexed: bool) -> int:
+    if groups == 0 and rows > 0:
+        raise InvalidArgument("scales has no groups")
+    if indexed or rows == 0:
+        return -1 if rows == 0 else 0
+    if given is None:
+        if rows % groups != 0:
+            raise InvalidArgument(f"group_size is needed: {groups} groups do not divide {rows}")
+        return rows // groups
+    size = rows if given == -1 else given
+    if size < 1 or ceil_div(rows, size) != groups:
+        raise InvalidArgument(f"group_size is {given}, but {rows} rows have {groups} groups")
+    return size
+
+
+def span(name: str, bounds: Sequence[int] | None, size: int) -> tuple[int, int]:
+    """The first and the count of (start, stop). None is everything."""
+    if bounds is None:
+        return 0, size
+    if len(bounds) != 2 or not 0 <= bounds[0] <= bounds[1] <= size:
+        raise InvalidArgument(f"{name} is {list(bounds)}; it must be (start, stop) within {size}")
+    return bounds[0], bounds[1] - bounds[0]
+
+
+@operator()
+def gptq_dequantize(
+    qweight: Tensor,
+    qzeros: Tensor,
+    scales: Tensor,
+    g_idx: Tensor | None = None,
+    format: str = "v1",
+    bits: int = 4,
+    group_size: int | None = None,
+    dtype: torch.dtype | None = None,
+    layout: str = "nk",
+    in_features: int | None = None,
+    k_range: Sequence[int] | None = None,
+    n_range: Sequence[int] | None = None,
+) -> Tensor:
+    """Decodes a GPTQ or AWQ layer of K inputs and N outputs, from its checkpoint's tensors.
+
+    Args:
+        qweight: int32 [K * bits / 32, N]; for AWQ, [K, N / 8].
+        qzeros: int32 [G, N * bits / 32].
+        scales: [G, N].
+        g_idx: int32 [K]. Leave it out unless the layer has act-order: that is faster.
+        format: "v1", "v1_gptqmodel", "v2" or "awq".
+        group_size: Needed only if there is no g_idx and the last group is partial.
+        dtype: Of the result. The default is that of `scales`.
+        layout: "nk" gives [N, K], as a linear layer holds it, and "kn" gives [K, N].
+        in_features: K. Needed only if there is no g_idx and qweight's last word is padded.
+        k_range: (start, stop), for a shard of the inputs.
+        n_range: Likewise, of the outputs.
+    """
+    call = Call("gptq_dequantize", qweight)
+    fields = read_weight(
+        call, qweight, qzeros, scales, g_idx, format, bits, group_size, in_features
+    )
+    first_row, rows = span("k_range", k_range, fields["rows"])
+    first_column, columns = span("n_range", n_range, fields["columns"])
+    layout_code = choose("layout", layout, capi.GPTQ_LAYOUTS)
+    dtype = dtype or scales.dtype
+    dtype_code = float_code("dtype", dtype)
+    out = call.empty((columns, rows) if layout == "nk" else (rows, columns), dtype)
+    if call.is_real:
+        weight = capi.gptq_weight(**fields)
+        args = capi.gptq_dequantize_args(
+            weight=ctypes.addressof(weight),
+            layout=layout_code,
+            dtype=dtype_code,
+            first_row=first_row,
+            row_count=rows,
+            first_column=first_column,
+            column_count=columns,
+            out=out.data_ptr(),
+        )
+        call.finish(args)
+    return out

@@ -1,0 +1,95 @@
+"""Turns a typed function into a torch.ops.isobit operator."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+from isobit.library import Error
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# torch.library.custom_op would do the same, at about twice the cost for each call.
+_LIBRARY = torch.library.Library("isobit", "DEF")
+
+
+def operator(
+    mutates: Sequence[str] = (),
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """The function is the operator's schema, its kernel and its fake: see `Call.is_real`."""
+
+    def define(kernel: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        op = _define(kernel, kernel, mutates)
+        _LIBRARY.impl(kernel.__name__, _autograd_kernel(op), "Autograd", with_keyset=True)
+
+        @functools.wraps(kernel)
+        def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            result: Result = op(*args, **kwargs)
+            return result
+
+        return call
+
+    return define
+
+
+def _define(kernel: Callable[..., Any], fake: Callable[..., Any], mutates: Sequence[str]) -> Any:
+    name = kernel.__name__
+    schema = torch.library.infer_schema(kernel, mutates_args=mutates, op_name=name)
+    _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    for key in ("CPU", "CUDA"):  # ROCm's tensors have the key CUDA.
+        _LIBRARY.impl(name, kernel, key)
+    torch.library.register_fake(f"isobit::{name}", fake, lib=_LIBRARY)
+    return getattr(torch.ops.isobit, name).default
+
+
+def _no_gradient(name: str) -> Error:
+    return Error(
+        f"{name} is for inference and has no gradient; run it under torch.no_grad() or "
+        "torch.inference_mode(), or detach its inputs"
+    )
+
+
+def _autograd_kernel(op: Any) -> Callable[..., Any]:
+    """Parameters require gradients by default, so only a backward pass counts as asking."""
+
+    def run(keyset: Any, *args: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return op.redispatch(keyset & torch._C._after_autograd_keyset, *args)
+
+    def kernel(keyset: Any, *args: Any) -> Any:
+        if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*args)):
+            return run(keyset, *args)
+        if not op._schema.returns:  # There is no result to carry the refusal.
+            raise _no_gradient(op.name())
+        return _Refusal.apply(op.name(), functools.partial(run, keyset), *args)
+
+    return kernel
+
+
+def _refuse_gradient(grad: Tensor, name: str, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    raise _no_gradient(name)
+
+
+# An operator, because torch.compile traces a backward pass whether or not anyone will run it.
+_REFUSE = _define(
+    _refuse_gradient, lambda grad, name, shape, dtype: grad.new_empty(shape, dtype=dtype), ()
+)
+
+
+class _Refusal(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    @staticmethod
+    def forward(ctx: Any, name: str, run: Callable[..., Any], *args: Any) -> Any:
+        ctx.operator = name
+        ctx.inputs = [
+            (arg.shape, arg.dtype) if needed else None
+            for arg, needed in zip(args, ctx.needs_input_grad[2:], strict=True)
+        ]
+        return run(*args)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        refusals = (like and _REFUSE(grads[0], ctx.operator, *like) for like in ctx.inputs)
+        return None, None, *refusals

@@ -1,0 +1,164 @@
+"""Moves the rows of a recurrent-state cache. docs/operators/state.md defines a step."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from isobit import capi
+from isobit.library import InvalidArgument, load
+from isobit.ops.call import FLAGS, I32, U8, Call, int32, size_query, sizes
+from isobit.ops.registry import operator
+
+
+def new_state_plan(capacity: int, device: torch.device | str | None = None) -> Tensor:
+    """A buffer for `state_plan` to fill, with steps of up to `capacity` entries."""
+    return torch.zeros(size_query("state_plan_bytes", capacity), dtype=torch.uint8, device=device)
+
+
+@operator(mutates=["plan", "faults"])
+def state_plan(
+    plan: Tensor,
+    source: Tensor,
+    rows: int,
+    gathered_count: int = 0,
+    head: int = 0,
+    destination: Tensor | None = None,
+    zero_row: Tensor | None = None,
+    reset: Tensor | None = None,
+    pad: int | None = None,
+    faults: Tensor | None = None,
+) -> None:
+    """Plans one step, for a cache of `rows` rows. Row `zero_row` becomes zeros, and then at once:
+
+        gathered[i] = states[source[i]]                for i < gathered_count
+        states[destination[i]] = states[source[i]]     for the other entries
+
+    Args:
+        plan: From `new_state_plan`.
+        source: int32 [count].
+        destination: int32 [count]. The default is head + i.
+        zero_row: One int32; -1 for none.
+        reset: bool [count]. Such an entry gets zeros in place of its source.
+        pad: An entry with this source or destination is skipped.
+        faults: uint8 [8]. A bad index leaves the plan empty and sets one of them: see
+            capi.STATE_FAULTS. If it is not given, a bad index on the CPU is an error.
+    """
+    call = Call("state_plan", source)
+    count = sizes("source", source, "count")[0]
+    fields = {
+        "source": call.read("source", source, I32),
+        "destination": call.read("destination", destination, I32, (count,)),
+        "zero_row": call.read("zero_row", zero_row, I32, 1),
+        "reset": call.read("reset", reset, FLAGS, (count,)),
+        "has_pad": pad is not None,
+        "pad": int32("pad", pad or 0),
+        "plan": call.update("plan", plan, U8),
+        "plan_bytes": plan.numel(),
+        "faults": call.faults(faults),
+    }
+    if not call.is_real:
+        return
+    size = size_query("state_plan_workspace_bytes", count, rows)
+    fields.update(rows=rows, count=count, gathered_count=gathered_count, head=head)
+    args = capi.state_plan_args(workspace=call.workspace(size), workspace_bytes=size, **fields)
+    if source.is_cpu and faults is None:
+        load().call("state_plan_write", ctypes.byref(args))
+        call.settle()
+    else:
+        call.finish(args)
+
+
+def _has_plain_rows(tensor: Tensor) -> bool:
+    """Whether each row is contiguous, and none overlaps another."""
+    if tensor.is_contiguous():
+        return True
+    return bool(tensor[0].is_contiguous() and tensor.stride(0) >= math.prod(tensor.shape[1:]))
+
+
+def _check_layers(call: Call, states: Sequence[Tensor], gathered: Sequence[Tensor]) -> None:
+    if gathered and len(gathered) != len(states):
+        raise InvalidArgument(f"gathered has {len(gathered)} layers, but states {len(states)}")
+    for i, layer in enumerate(states):
+        call.check(f"states[{i}]", layer, None)
+        if layer.dim() == 0:
+            raise InvalidArgument(f"states[{i}] has shape []; it must be [rows, ...]")
+        if gathered:
+            shape = (*(gathered[i].shape[:1] or [1]), *layer.shape[1:])
+            call.check(f"gathered[{i}]", gathered[i], (layer.dtype,), shape)
+
+
+def _describe(states: Sequence[Tensor], gathered: Sequence[Tensor]) -> ctypes.Array[capi.Struct]:
+    def stride(tensor: Tensor) -> int:
+        return 0 if tensor.is_contiguous() else int(tensor.stride(0) * tensor.element_size())
+
+    layers = (capi.state_layer * len(states))()
+    for i, layer in enumerate(states):
+        layers[i] = capi.state_layer(
+            states=layer.data_ptr(),
+            rows=len(layer),
+            row_bytes=math.prod(layer.shape[1:]) * layer.element_size(),
+            row_stride=stride(layer),
+        )
+        if gathered:
+            layers[i].gathered = gathered[i].data_ptr()
+            layers[i].gathered_rows = len(gathered[i])
+            layers[i].gathered_stride = stride(gathered[i])
+    return layers
+
+
+def state_table(states: Sequence[Tensor], gathered: Sequence[Tensor] = ()) -> Tensor:
+    """Lets `state_gather` move all of these layers in one launch. Make it once: it uploads."""
+    if not states:
+        raise InvalidArgument("states is empty")
+    _check_layers(Call("state_table", states[0]), states, gathered)
+    if not all(map(_has_plain_rows, [*states, *gathered])):
+        raise InvalidArgument("a table needs contiguous rows, in all of states and gathered")
+    layers = _describe(states, gathered)
+    size = size_query("state_table_bytes", len(layers))
+    table = torch.empty(size, dtype=torch.uint8, device="cpu")
+    load().call("state_table_write", layers, len(layers), table.data_ptr(), size)
+    table = table.to(states[0].device)
+    vars(table)["isobit_layers"] = bytes(layers)
+    return table
+
+
+@operator(mutates=["states", "gathered", "faults"])
+def state_gather(
+    plan: Tensor,
+    states: list[Tensor],
+    gathered: list[Tensor],
+    table: Tensor | None = None,
+    faults: Tensor | None = None,
+) -> None:
+    """Carries out a step's plan in every layer.
+
+    Args:
+        states: Each layer's [rows, ...], of any type. No two rows may overlap.
+        gathered: Each layer's [at least gathered_count, ...], or [] for the in-place form.
+        table: From `state_table`. Without the table of these very tensors, each layer is a launch.
+        faults: uint8 [8]. A plan that does not fit moves nothing, and sets one of them.
+    """
+    call = Call("state_gather", plan)
+    _check_layers(call, states, gathered)
+    fields = {"plan": call.read("plan", plan, U8), "faults": call.faults(faults)}
+    table_address = call.read("table", table, U8)
+    if not call.is_real:
+        return
+    if plan.numel() < size_query("state_plan_bytes", 0):
+        raise InvalidArgument(f"plan has {plan.numel()} bytes; make it with new_state_plan")
+
+    def writable(tensor: Tensor) -> Tensor:
+        return call.stand_in(tensor, tensor if _has_plain_rows(tensor) else tensor.contiguous())
+
+    layers = _describe([*map(writable, states)], [*map(writable, gathered)])
+    fields["in_place"] = not gathered
+    # A table holds addresses, and torch.compile may have passed copies of its tensors.
+    if getattr(table, "isobit_layers", None) == bytes(layers):
+        call.launch(capi.state_gather_args(table=table_address, **fields))
+    else:
+        for layer in layers:
+            call.launch(capi.state_gather_args(layer=ctypes.addressof(layer), **fields))
+    call.settle()
