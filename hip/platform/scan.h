@@ -28,11 +28,10 @@ struct BlockScan {
 #if defined(__CUDACC__)
   using Library = cub::BlockScan<T, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   using Storage = typename Library::TempStorage;
-#elif defined(__HIP__)
-  using Library = rocprim::block_scan<T, kThreads>;
-  using Storage = typename Library::storage_type;
 #else
-  struct Storage {
+  // The size of rocPRIM's own storage depends on the wave's, which the host pass does not know. A
+  // kernel's symbol holds the size of its shared memory, so both passes must agree on it.
+  struct alignas(16) Storage {
     T values[kThreads];
   };
 #endif
@@ -49,7 +48,11 @@ struct BlockScan {
 #if defined(__CUDACC__)
     Library(storage).ExclusiveSum(value, sums.before, sums.total);
 #elif defined(__HIP__)
-    Library().exclusive_scan(value, sums.before, T{0}, sums.total, storage);
+    using Library = rocprim::block_scan<T, kThreads>;
+    using Needed = typename Library::storage_type;
+    static_assert(sizeof(Needed) <= sizeof(Storage) && alignof(Needed) <= alignof(Storage));
+    Library().exclusive_scan(value, sums.before, T{0}, sums.total,
+                             reinterpret_cast<Needed&>(storage));
 #else
     storage.values[threadIdx.x] = value;
     __syncthreads();
