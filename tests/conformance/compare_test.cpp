@@ -34,6 +34,19 @@ class Compare : public testing::Test {
   Json whole_ = report({{"a/1", "11"}, {"a/2", "22"}, {"b/1", "33"}});
 };
 
+TEST_F(Compare, AnEmulatedDeviceCannotClaimToBeHardware) {
+  for (const auto& [key, value] :
+       {std::pair{"device", "stand-in gfx942 on recorder 1"}, {"emulator", "recorder 1"}}) {
+    Json claim = whole_;
+    claim[key] = value;
+    const Outcome outcome = compare({whole_, claim});
+    EXPECT_EQ(outcome.code, 2);
+    EXPECT_TRUE(contains(outcome.err, "was emulated"));
+    claim["evidence"] = "emulator";
+    EXPECT_EQ(compare({whole_, claim}).code, 0);
+  }
+}
+
 TEST_F(Compare, EqualReportsPassEvenStrictly) {
   const Outcome outcome = compare({whole_, whole_}, true);
   EXPECT_EQ(outcome.code, 0);

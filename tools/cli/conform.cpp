@@ -37,6 +37,7 @@ int conform_device(const Target& target, const ConformOptions& options, const to
   if (!options.report.empty()) tools::write_file(path, tools::to_json(report));
   const int failed = report.failed_cases();
   std::cout << report.device << " (" << report.evidence
+            << (report.emulator.empty() ? "" : ": " + report.emulator)
             << "): " << std::ssize(report.cases) - failed << " passed, "
             << failed + std::ssize(report.failures) << " failed\n";
   return failed == 0 && report.failures.empty() ? kSuccess : kMismatch;

@@ -10,6 +10,7 @@
 #include "files/json.h"
 #include "files/located.h"
 #include "harness/execute.h"
+#include "stand_in/name.h"
 
 namespace isobit::tools {
 namespace {
@@ -49,6 +50,17 @@ CaseResult parse_case(const Json& entry) {
   return result;
 }
 
+// A GPU is hardware unless the stand-in runtime named it.
+void set_gpu_evidence(Report& report) {
+  report.evidence = "hardware";
+  if (!report.device.starts_with(stand_in::kNamePrefix)) return;
+  report.evidence = "emulator";
+  const size_t split = report.device.find(stand_in::kBeforeExecutor);
+  report.emulator = report.device.substr(split + stand_in::kBeforeExecutor.size());
+  report.device.resize(split);
+  report.driver = "none";
+}
+
 }  // namespace
 
 int Report::failed_cases() const {
@@ -68,7 +80,7 @@ Report start_report(const Context& context) {
   report.library_version = isobit_version();
   report.source_hash = kSourceHash;
   report.evidence = device.backend == ISOBIT_BACKEND_CPU ? "cpu" : "simulator";
-  if (on_gpu) report.evidence = "hardware";
+  if (on_gpu) set_gpu_evidence(report);
   for (const OperatorInfo& info : operators()) {
     report.numerics_revisions[std::string(info.name)] = info.revision;
   }
@@ -83,6 +95,7 @@ std::string to_json(const Report& report) {
                {"failures", report.failures},
                {"cases", Json::object()}};
   for (const auto& [key, field] : kTextFields) json[key] = report.*field;
+  if (!report.emulator.empty()) json["emulator"] = report.emulator;
   for (const auto& [name, result] : report.cases) {
     Json& entry = json["cases"][name] = {{"digest", result.digest}, {"variants", result.variants}};
     if (!result.failure.empty()) entry["failure"] = result.failure;
@@ -99,6 +112,12 @@ Report parse_report(std::string_view text) {
           kReportVersion);
   Report report;
   for (const auto& [key, field] : kTextFields) report.*field = as_text(member(json, key), key);
+  if (json.contains("emulator")) report.emulator = as_text(json["emulator"], "emulator");
+  // An earlier release would call the stand-in runtime hardware.
+  const bool emulated =
+      json.contains("emulator") || report.device.starts_with(stand_in::kNamePrefix);
+  require(!emulated || report.evidence == "emulator", "evidence is ", report.evidence,
+          ", but the device '", report.device, "' was emulated");
   const Json cases = optional_member(json, "cases", Json::object());
   for (const auto& item : cases.items()) {
     report.cases[item.key()] =

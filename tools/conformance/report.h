@@ -29,6 +29,7 @@ struct Report {
   std::string library_version;
   std::string source_hash;
   std::string evidence;  // hardware, emulator, simulator or cpu.
+  std::string emulator;  // Its name and version, where that is the evidence.
   std::map<std::string, int> numerics_revisions;
   std::map<std::string, CaseResult> cases;
   std::map<std::string, std::string> skipped;  // With the reason.
