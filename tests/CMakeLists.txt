@@ -14,7 +14,7 @@ foreach(folder IN LISTS ISOBIT_TEST_FOLDERS)
   list(APPEND mutants ${found})
 endforeach()
 list(REMOVE_DUPLICATES sources)
-list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|support)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|stand_in|support)/")
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(isobit_test_support STATIC ${support})
@@ -52,6 +52,10 @@ set_tests_properties(ReferenceCases PROPERTIES SKIP_RETURN_CODE 77)
 
 if(ISOBIT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_subdirectory(fuzz)
+endif()
+
+if(TARGET isobit_stand_in)
+  add_subdirectory(stand_in)
 endif()
 
 # Mutants run in the simulator, so one build of them is enough.

@@ -45,3 +45,6 @@ target_link_libraries(isobit_command PRIVATE isobit_commands isobit_simulator is
 set_target_properties(isobit_command PROPERTIES OUTPUT_NAME isobit)
 
 add_subdirectory(examples)
+if(ISOBIT_VENDOR STREQUAL "amd")
+  add_subdirectory(stand_in EXCLUDE_FROM_ALL)
+endif()
