@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(isobit VERSION 0.1.0 LANGUAGES C CXX)
+project(isobit VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "LLM inference kernels that give the same bits on every GPU")
+# The soname. tools/package/abi.txt keeps callers working, so it need not follow the version.
+set(ISOBIT_ABI_VERSION 0)
 
 set(ISOBIT_GPU auto CACHE STRING "GPU vendor: auto (the GPU that is present), nvidia, amd or none")
 set_property(CACHE ISOBIT_GPU PROPERTY STRINGS auto nvidia amd none)
@@ -11,6 +14,7 @@ option(ISOBIT_SANITIZE "Build host code with AddressSanitizer and UndefinedBehav
 option(ISOBIT_WERROR "Treat warnings as errors" OFF)
 option(ISOBIT_BUILD_COMMAND "Build the isobit command" ${PROJECT_IS_TOP_LEVEL})
 option(ISOBIT_BUILD_TESTS "Build the tests, which need the command" OFF)
+option(ISOBIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -26,9 +30,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-# These follow any inherited flags, so they win. Equal bits depend on the first two.
-add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno -fno-strict-aliasing
-                    -Wall -Wextra -Wno-missing-field-initializers)
+# Equal bits depend on the first two. They follow CMAKE_CXX_FLAGS, so they win.
+set(ISOBIT_EXACT_FLAGS -fno-fast-math -ffp-contract=off -fno-math-errno -fno-strict-aliasing)
+add_compile_options(${ISOBIT_EXACT_FLAGS} -Wall -Wextra -Wno-missing-field-initializers)
 if(ISOBIT_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -38,8 +42,16 @@ if(ISOBIT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# A C program's linker does not add these for the static library.
+set(ISOBIT_CXX_RUNTIME ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER ISOBIT_CXX_RUNTIME INCLUDE REGEX "^((std)?c\\+\\+|m)$")
+
 find_package(Threads REQUIRED)
+if(SKBUILD_PROJECT_NAME STREQUAL "isobit")
+  include(tools/package/Wheel.cmake)
+endif()
 include(tools/cmake/Gpu.cmake)
+string(REPLACE none cpu ISOBIT_BUILD_NAME ${ISOBIT_VENDOR})
 add_subdirectory(hip)
 if(ISOBIT_BUILD_COMMAND OR ISOBIT_BUILD_TESTS)
   add_subdirectory(hip/platform/sim)
@@ -49,4 +61,7 @@ endif()
 if(ISOBIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(ISOBIT_INSTALL)
+  include(tools/package/Install.cmake)
 endif()

@@ -25,6 +25,12 @@ add_custom_target(isobit_kernels DEPENDS ${kernel_objects})
 
 add_library(isobit_objects OBJECT ${sources} ${runtime_sources})
 target_link_libraries(isobit_objects PRIVATE isobit_internal_headers)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # Only a source file's options follow all of a parent's. Without -O3 and -fno-lto, a static link
+  # could use the parent's copies of inline functions such as std::isnan, or its arithmetic rules.
+  set_property(SOURCE ${sources} ${runtime_sources} APPEND PROPERTY
+               COMPILE_OPTIONS -O3 -fno-lto ${ISOBIT_EXACT_FLAGS})
+endif()
 
 add_library(isobit SHARED)
 add_library(isobit_static STATIC)
@@ -35,10 +41,13 @@ foreach(library isobit isobit_static)
   target_link_libraries(${library} PRIVATE isobit_gpu_runtime Threads::Threads)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME isobit LINKER_LANGUAGE CXX)
 endforeach()
-set_target_properties(isobit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(isobit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${ISOBIT_ABI_VERSION})
 # Every vendor's build has the same symbols, so each must call its own when two share a process.
 set(exports ${PROJECT_SOURCE_DIR}/tools/package/exports.map)
 target_link_options(isobit PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic)
 set_target_properties(isobit PROPERTIES LINK_DEPENDS ${exports})
+# With fast math on the link line, loading the library would make the process flush subnormals.
+target_link_libraries(isobit PRIVATE -O3 -fno-fast-math -fno-unsafe-math-optimizations)
+target_link_libraries(isobit_static INTERFACE ${ISOBIT_CXX_RUNTIME})
 add_library(isobit::isobit ALIAS isobit)
 add_library(isobit::static ALIAS isobit_static)
