@@ -1,0 +1,2 @@
+isobit conform --filter ggml_dequantize --dump cases
+cp "$(find cases -name '*.safetensors' -print -quit)" dump.safetensors

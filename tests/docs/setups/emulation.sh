@@ -1,0 +1,1 @@
+cp tools/stand_in/executor.h .

@@ -1,0 +1,1 @@
+cp tests/package/consumer/exact_bits.c main.c

@@ -1,0 +1,1 @@
+cp hip/tuning/measured/sm_90.tuning mine.tuning
