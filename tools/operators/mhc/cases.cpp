@@ -146,6 +146,7 @@ std::vector<Recipe> mhc_conformance_cases(const std::string& op) {
        .shifted = true,
        .padding = 8,
        .in_place = true},
+      {.tokens = 3, .hidden = 128, .in_place = true, .sinkhorn_iters = 2},
       // Long enough for the simulator's few multiprocessors to loop over tiles.
       {.tokens = 101, .hidden = 320, .norm_type = "BF16", .sinkhorn_iters = 1},
       // The rest.
