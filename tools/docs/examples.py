@@ -8,7 +8,12 @@ from pathlib import Path
 
 LANGUAGES = ("c", "cpp", "cmake", "sh", "python")
 NOT_CODE = ("text", "json", "toml", "math")
-MARKERS = {"gpu": "needs a GPU", "download": "needs a download", "time": "takes minutes"}
+MARKERS = {
+    "gpu": "needs a GPU",
+    "download": "needs a download",
+    "torch": "needs torch",
+    "time": "takes minutes",
+}
 
 
 class PageError(Exception):
