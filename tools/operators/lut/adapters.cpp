@@ -12,21 +12,6 @@ constexpr Digest kDigests[] = {
 #include "operators/lut/digests.inc"
 };
 
-isobit_lut_format format_of(const Case& given) {
-  if (given.has_tensor("table")) {
-    const Tensor& table = given.tensor("table");
-    require(table.type == "F32" && (table.count() == 16 || table.count() == 256),
-            "tensor 'table' is ", table.type, " ", to_string(table.shape),
-            ", not 16 or 256 elements of F32");
-    return table.count() == 16 ? ISOBIT_LUT_TABLE_16 : ISOBIT_LUT_TABLE_256;
-  }
-  const std::string name = lower_case(given.text("table"));
-  if (name == "nf4") return ISOBIT_LUT_NF4;
-  if (name == "fp4") return ISOBIT_LUT_FP4;
-  require(name == "int8", "attribute 'table' is '", name, "', not nf4, fp4 or int8");
-  return ISOBIT_LUT_INT8_ROWS;
-}
-
 void bind_scales(Frame& frame, int64_t blocks, isobit_lut_dequantize_args& args) {
   const Case& given = frame.given();
   if (!given.has_tensor("nested_absmax")) {
@@ -51,7 +36,7 @@ void bind_scales(Frame& frame, int64_t blocks, isobit_lut_dequantize_args& args)
 Invoke bind_lut_dequantize(Frame& frame) {
   const Case& given = frame.given();
   isobit_lut_dequantize_args args{};
-  args.format = format_of(given);
+  args.format = lut_format_of(given);
   args.dtype = given.float_type("dtype");
   args.block_size = given.integer("block_size");
   require_size(args.block_size, "attribute 'block_size'");
@@ -74,6 +59,21 @@ Invoke bind_lut_dequantize(Frame& frame) {
 }
 
 }  // namespace
+
+isobit_lut_format lut_format_of(const Case& given) {
+  if (given.has_tensor("table")) {
+    const Tensor& table = given.tensor("table");
+    require(table.type == "F32" && (table.count() == 16 || table.count() == 256),
+            "tensor 'table' is ", table.type, " ", to_string(table.shape),
+            ", not 16 or 256 elements of F32");
+    return table.count() == 16 ? ISOBIT_LUT_TABLE_16 : ISOBIT_LUT_TABLE_256;
+  }
+  const std::string name = lower_case(given.text("table"));
+  if (name == "nf4") return ISOBIT_LUT_NF4;
+  if (name == "fp4") return ISOBIT_LUT_FP4;
+  require(name == "int8", "attribute 'table' is '", name, "', not nf4, fp4 or int8");
+  return ISOBIT_LUT_INT8_ROWS;
+}
 
 void add_lut_adapters(std::vector<Adapter>& list) {
   list.push_back(

@@ -5,10 +5,14 @@
 #include <vector>
 
 #include "harness/adapter.h"
+#include "isobit/lut.h"
 
 namespace isobit::tools {
 
 void add_lut_adapters(std::vector<Adapter>& list);
+
+// From the tensor or the attribute "table".
+isobit_lut_format lut_format_of(const Case& given);
 
 struct LutSpec {
   std::string table = "nf4";  // nf4, fp4, int8, or table16 or table256 for a random one.
