@@ -9,6 +9,7 @@
 #include "lut/operators.h"
 #include "mhc/operators.h"
 #include "ngram/operators.h"
+#include "quantize/operators.h"
 #include "state/operators.h"
 
 namespace isobit {
@@ -38,6 +39,7 @@ std::span<const OperatorInfo> operators() {
       describe<op::state_plan>(),       describe<op::gptq_dequantize>(),
       describe<op::mhc_pre>(),          describe<op::mhc_post>(),
       describe<op::mhc_post_pre>(),     describe<op::mhc_head>(),
+      describe<op::lut_quantize>(),
   };
   return all;
 }

@@ -4,6 +4,7 @@
 #include "operators/lut/adapters.h"
 #include "operators/mhc/adapters.h"
 #include "operators/ngram/adapters.h"
+#include "operators/quantize/adapters.h"
 #include "operators/state/adapters.h"
 
 namespace isobit::tools {
@@ -12,6 +13,7 @@ std::span<const Adapter> adapters() {
   static const std::vector<Adapter> all = [] {
     std::vector<Adapter> list;
     add_lut_adapters(list);
+    add_quantize_adapters(list);
     add_ngram_adapters(list);
     add_state_adapters(list);
     add_gptq_adapters(list);
