@@ -71,8 +71,13 @@ void CheckpointTest::expect_converted(const std::vector<std::string>& options) c
 }
 
 void CheckpointTest::expect_refused(const std::vector<std::string>& parts) const {
+  expect_refused(parts, [this] { return dequantize(); });
+}
+
+void CheckpointTest::expect_refused(const std::vector<std::string>& parts,
+                                    const std::function<Outcome()>& command) const {
   const std::vector<std::string> before = names_in(scratch_.path());
-  const Outcome outcome = dequantize();
+  const Outcome outcome = command();
   EXPECT_EQ(outcome.code, 2) << parts.back();
   for (const std::string& part : parts) EXPECT_TRUE(contains(outcome.err, part));
   EXPECT_EQ(names_in(scratch_.path()), before);

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ class CheckpointTest : public testing::Test {
   void expect_converted(const std::vector<std::string>& options = {}) const;
   // Exit code 2, an error with each of `parts`, and nothing left behind.
   void expect_refused(const std::vector<std::string>& parts) const;
+  void expect_refused(const std::vector<std::string>& parts,
+                      const std::function<Outcome()>& command) const;
 
   Scratch scratch_;
   Path input_ = scratch_ / "mon modèle";

@@ -61,7 +61,7 @@ TEST_F(CheckpointOutput, AFailedWriteLeavesTheEarlierOne) {
 TEST_F(CheckpointOutput, AnInterruptLeavesTheEarlierOne) {
   for (const int signal : {SIGINT, SIGTERM}) {
     std::signal(signal, SIG_DFL);  // A shell's background job starts with SIGINT ignored.
-    const tools::DequantizeRequest request{
+    const tools::RewriteRequest request{
         .input = input_, .output = output_, .replace = true, .progress = [=](int64_t, int64_t) {
           std::raise(signal);
         }};

@@ -12,8 +12,6 @@
 namespace isobit::tools {
 namespace {
 
-constexpr std::string_view kStateMarker = ".quant_state.bitsandbytes__";
-
 struct Layer {
   isobit_lut_dequantize_args args{};  // For the whole weight, without pointers.
   const SourceTensor* codes = nullptr;

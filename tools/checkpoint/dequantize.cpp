@@ -1,165 +1,32 @@
 #include "checkpoint/dequantize.h"
 
-#include <algorithm>
-#include <set>
-
 #include "checkpoint/side_files.h"
-#include "files/located.h"
-#include "files/staged_output.h"
 
 namespace isobit::tools {
-namespace fs = std::filesystem;
 namespace {
 
-struct OutputShard {
-  std::string name;
-  Header header;
-  std::string header_bytes;
-};
-
-using Conversions = std::map<std::string, Conversion>;
-
-bool is_within(const Path& path, const Path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
-// Replacing the output must never delete an input, even one that is reached through a link.
-void check_apart(const Checkpoint& checkpoint, const SideFiles& side_files, const Path& output) {
-  const Path replaced = fs::weakly_canonical(output);
-  std::vector<Path> inputs = side_files.copied;
-  for (const Shard& shard : checkpoint.shards()) inputs.emplace_back(shard.name);
-  inputs.emplace_back(kConfigName);
-  inputs.insert(inputs.end(), std::begin(kQuantizationFiles), std::end(kQuantizationFiles));
-  require(checkpoint.is_single_file() || !fs::exists(fs::symlink_status(output)) ||
-              !is_within(output, fs::canonical(checkpoint.folder())),
-          "the output ", output.string(), " would replace the input, or a part of it");
-  for (const Path& name : inputs) {
-    const Path input = fs::absolute(checkpoint.folder() / name);
-    require(!is_within(fs::weakly_canonical(input), replaced) &&
-                !is_within(fs::canonical(input.parent_path()), replaced),
-            "the output ", output.string(), " would replace the input ", input.string());
-  }
-}
-
-// Each tensor stays in its shard. A shard that held only companion tensors is dropped.
-std::vector<OutputShard> plan_shards(const Checkpoint& checkpoint, const Conversions& conversions) {
-  std::map<const Shard*, Header> headers;
-  std::set<const SourceTensor*> consumed;
-  for (const auto& [name, plain] : conversions) {
-    headers[plain.sources[0]->shard].tensors[name] = {type_name(plain.dtype), plain.shape};
-    consumed.insert(plain.sources.begin(), plain.sources.end());
-  }
-  for (const auto& [name, tensor] : checkpoint.tensors()) {
-    if (!consumed.contains(&tensor))
-      headers[tensor.shard].tensors[name] = {tensor.type, tensor.shape};
-  }
-  require(!headers.empty(), checkpoint.shards()[0].file.path().string(), " holds no tensors");
-
-  const bool indexed = checkpoint.index() || checkpoint.shards().size() > 1;
-  std::vector<OutputShard> shards;
-  for (const Shard& shard : checkpoint.shards()) {
-    if (!headers.contains(&shard)) continue;
-    OutputShard& output = shards.emplace_back(
-        OutputShard{indexed ? shard.name : std::string(kWeightsName), std::move(headers[&shard])});
-    output.header.metadata = shard.metadata;
-    output.header.metadata.try_emplace("format", "pt");  // transformers refuses a file without it.
-    output.header_bytes = lay_out(output.header);
-  }
-  return shards;
-}
-
-int64_t data_bytes(const std::vector<OutputShard>& shards) {
-  int64_t total = 0;
-  for (const OutputShard& shard : shards) {
-    for (const auto& named : shard.header.tensors) total += named.second.bytes;
-  }
-  return total;
-}
-
-std::string index_text(const Checkpoint& checkpoint, const std::vector<OutputShard>& shards) {
-  Json index = checkpoint.index().value_or(Json::object());
-  if (!index["metadata"].is_object()) index["metadata"] = Json::object();
-  index["metadata"]["total_size"] = data_bytes(shards);
-  Json& map = index["weight_map"] = Json::object();
-  for (const OutputShard& shard : shards) {
-    for (const auto& named : shard.header.tensors) map[named.first] = shard.name;
-  }
-  return dump_json(index);
-}
-
-template <class Fill>
-void create_file(const Path& path, const Fill& fill) {
-  fs::create_directories(path.parent_path());
-  File file = File::create(path);
-  fill(file);
-  file.close();
-}
-
-void write_shard(const File& file, const OutputShard& shard, const Checkpoint& checkpoint,
-                 const Conversions& conversions, Stage& stage) {
-  file.write(0, shard.header_bytes);
-  // In file order, so that the file grows without holes.
-  std::multimap<int64_t, std::string> order;
-  for (const auto& [name, tensor] : shard.header.tensors) order.emplace(tensor.offset, name);
-  for (const auto& entry : order) {
-    const StoredTensor& tensor = shard.header.tensors.at(entry.second);
-    const auto found = conversions.find(entry.second);
-    if (found == conversions.end()) {
-      stage.copy_tensor(file, tensor, *checkpoint.find(entry.second));
-      continue;
-    }
-    const Conversion& plain = found->second;
-    located(plain.sources[0]->place(), [&] {
-      stage.write_tensor(file, tensor, plain.transposed, [&] { plain.write(stage, plain.dtype); });
-    });
-  }
+NewLayer plain_layer(const Conversion& plain) {
+  return {plain.sources,
+          {{plain.name, {type_name(plain.dtype), plain.shape}}},
+          [plain](Stage& stage, const File& file, const Header& header) {
+            stage.write_tensor(file, header.tensors.at(plain.name), plain.transposed,
+                               [&] { plain.write(stage, plain.dtype); });
+          }};
 }
 
 }  // namespace
 
-DequantizeSummary dequantize_checkpoint(const Context& context, const DequantizeRequest& request) {
-  const Path output = resolve_destination(request.output);
-  require_replaceable(output, request.replace);
-  const Checkpoint checkpoint(request.input);
-  Conversions conversions;
-  for (Conversion& conversion : find_conversions(checkpoint, request.formats)) {
-    if (request.dtype != 0) conversion.dtype = request.dtype;
-    conversions[conversion.name] = conversion;
-  }
-  const std::vector<OutputShard> shards = plan_shards(checkpoint, conversions);
-  const SideFiles side_files = list_side_files(checkpoint);
-  check_apart(checkpoint, side_files, output);
-  for (const Path& name : side_files.left_out) {
-    request.formats.warn(concat("left out ", name.string(), ", which holds other weights"));
-  }
-
-  DequantizeSummary summary{std::ssize(conversions), -std::ssize(conversions), data_bytes(shards)};
-  int64_t done = 0;
-  Stage stage(context, [&](int64_t bytes) {
-    if (request.progress) request.progress(done += bytes, summary.bytes);
+RewriteSummary dequantize_checkpoint(const Context& context, const RewriteRequest& request,
+                                     isobit_dtype dtype, isobit_gptq_format gptq_zeros) {
+  return rewrite_checkpoint(context, request, [&](const Checkpoint& checkpoint) {
+    Rewrite rewrite;
+    for (Conversion& plain : find_conversions(checkpoint, {gptq_zeros, request.warn})) {
+      if (dtype != 0) plain.dtype = dtype;
+      rewrite.layers[plain.name] = plain_layer(plain);
+    }
+    if (checkpoint.config()) rewrite.config = plain_config(*checkpoint.config(), dtype);
+    return rewrite;
   });
-  fs::create_directories(output.parent_path());
-  StagedOutput staged(output);
-  for (const OutputShard& shard : shards) {
-    create_file(staged.path() / shard.name, [&](const File& file) {
-      write_shard(file, shard, checkpoint, conversions, stage);
-    });
-    summary.copied += std::ssize(shard.header.tensors);
-  }
-  const auto add_text = [&](std::string_view name, const std::string& text) {
-    create_file(staged.path() / name, [&](const File& file) { file.write(0, text); });
-  };
-  if (shards.size() > 1 || shards[0].name != kWeightsName) {
-    add_text(kIndexName, index_text(checkpoint, shards));
-  }
-  if (checkpoint.config()) add_text(kConfigName, plain_config(*checkpoint.config(), request.dtype));
-  for (const Path& name : side_files.copied) {
-    const File source = File::open(checkpoint.folder() / name);
-    create_file(staged.path() / name,
-                [&](const File& file) { file.copy_from(0, source, 0, source.size()); });
-  }
-  staged.commit(request.replace);
-  return summary;
 }
 
 }  // namespace isobit::tools

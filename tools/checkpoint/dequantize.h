@@ -1,30 +1,14 @@
 // Writes a plain copy of a quantized checkpoint.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-
 #include "checkpoint/formats.h"
-#include "isobit/core.hpp"
+#include "checkpoint/rewrite.h"
 
 namespace isobit::tools {
 
-struct DequantizeRequest {
-  Path input;
-  Path output;
-  isobit_dtype dtype = 0;  // 0 gives each tensor the type that it had before quantizing.
-  bool replace = false;
-  FormatOptions formats;
-  std::function<void(int64_t done, int64_t total)> progress;  // In bytes written. Optional.
-};
-
-struct DequantizeSummary {
-  int64_t converted = 0;
-  int64_t copied = 0;
-  int64_t bytes = 0;
-};
-
-// The output appears whole or not at all.
-DequantizeSummary dequantize_checkpoint(const Context& context, const DequantizeRequest& request);
+// A dtype of 0 gives each tensor the type that it had before quantizing. Zero points of 0 follow
+// the config.
+RewriteSummary dequantize_checkpoint(const Context& context, const RewriteRequest& request,
+                                     isobit_dtype dtype = 0, isobit_gptq_format gptq_zeros = 0);
 
 }  // namespace isobit::tools

@@ -59,23 +59,17 @@ void check_method(const QuantizationConfig& config) {
           "' is not supported; isobit reads ", supported_methods());
 }
 
-// GPT-2 and its kin hold these weights as [inputs, outputs]. Quantizers store them as any other
-// linear layer, the other way round.
+bool is_kin_of_gpt2(const Json& config) {
+  constexpr std::string_view kModels[] = {
+      "gpt2", "gpt-sw3", "openai-gpt", "imagegpt", "decision_transformer", "clvp"};
+  const Json* model = find_setting(config, {"model_type"});
+  return model != nullptr && model->is_string() &&
+         std::ranges::count(kModels, lower_case(model->get<std::string>())) > 0;
+}
+
 void restore_conv1d(const Checkpoint& checkpoint, std::vector<Conversion>& conversions) {
-  constexpr std::string_view kModels[] = {"gpt2", "gpt-sw3", "openai-gpt", "imagegpt",
-                                          "decision_transformer"};
-  constexpr std::string_view kLayers[] = {".c_attn.weight", ".q_attn.weight", ".c_proj.weight",
-                                          ".c_fc.weight"};
-  const Json* model =
-      checkpoint.config() ? find_setting(*checkpoint.config(), {"model_type"}) : nullptr;
-  if (model == nullptr || !model->is_string() ||
-      std::ranges::count(kModels, lower_case(model->get<std::string>())) == 0) {
-    return;
-  }
   for (Conversion& plain : conversions) {
-    plain.transposed = plain.shape.size() == 2 && std::ranges::any_of(kLayers, [&](auto layer) {
-                         return plain.name.ends_with(layer);
-                       });
+    plain.transposed = plain.shape.size() == 2 && is_conv1d(checkpoint, plain.name);
     if (plain.transposed) std::swap(plain.shape[0], plain.shape[1]);
   }
 }
@@ -104,6 +98,18 @@ void check_leftovers(const Checkpoint& checkpoint, const std::vector<Conversion>
 }
 
 }  // namespace
+
+bool is_conv1d(const Checkpoint& checkpoint, const std::string& name) {
+  constexpr std::string_view kLayers[] = {".c_attn.weight", ".q_attn.weight", ".c_proj.weight",
+                                          ".c_fc.weight"};
+  if (!checkpoint.config() ||
+      std::ranges::none_of(kLayers, [&](auto layer) { return name.ends_with(layer); })) {
+    return false;
+  }
+  // An encoder-decoder model has a section for each of its parts.
+  const Json* part = find_setting(*checkpoint.config(), {name.substr(0, name.find('.'))});
+  return is_kin_of_gpt2(*checkpoint.config()) || (part != nullptr && is_kin_of_gpt2(*part));
+}
 
 bool looks_quantized(const std::string& name, const std::string& type) {
   const std::string last = name.substr(name.rfind('.') + 1);

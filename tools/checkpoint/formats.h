@@ -11,6 +11,9 @@
 
 namespace isobit::tools {
 
+// In the name of a bitsandbytes layer's state, between its weight's name and its type.
+inline constexpr std::string_view kStateMarker = ".quant_state.bitsandbytes__";
+
 struct FormatOptions {
   isobit_gptq_format gptq_zeros = 0;  // 0 follows the config.
   // Told of what is doubtful but does not stop the work.
@@ -34,6 +37,10 @@ struct Conversion {
 std::vector<Conversion> find_float4(const Checkpoint& checkpoint);
 std::vector<Conversion> find_bitsandbytes(const Checkpoint& checkpoint);
 std::vector<Conversion> find_gptq(const Checkpoint& checkpoint, const FormatOptions& options);
+
+// GPT-2 and its kin hold some weights as [inputs, outputs]. Quantizers store them as any other
+// linear layer, the other way round.
+bool is_conv1d(const Checkpoint& checkpoint, const std::string& name);
 
 // Whether a tensor of that name and type belongs to a quantized layer, of any format.
 bool looks_quantized(const std::string& name, const std::string& type);

@@ -32,7 +32,7 @@ void* Stage::buffer(const std::string& slot, int64_t bytes) {
   if (bytes > held.bytes) {
     int64_t total = bytes - held.bytes;
     for (const auto& other : slots_) total += other.second.bytes;
-    require(total <= kMostBytes, "its rows are too long to dequantize within the memory limit");
+    require(total <= kMostBytes, "its rows are too long to convert within the memory limit");
     held = {};
     held = {machine_.allocate(bytes), bytes};
   }
@@ -65,13 +65,42 @@ const void* Stage::load_rows(const std::string& slot, const SourceTensor& tensor
   return memory;
 }
 
-void Stage::emit(const void* data, int64_t bytes) {
+const void* Stage::load_transposed(const std::string& slot, const SourceTensor& matrix,
+                                   int64_t first, int64_t count) {
+  const int64_t width = type_bits(matrix.type) / 8;
+  const int64_t rows = matrix.shape[0];
+  const int64_t left = first / rows;
+  const int64_t columns = (first + count - 1) / rows + 1 - left;
+  require(columns * rows * width <= kMostBytes,
+          "it is too large to transpose within the memory limit");
+  std::vector<uint8_t> transpose(columns * rows * width);
+  std::vector<uint8_t> line(columns * width);
+  for (int64_t row = 0; row < rows; ++row) {
+    matrix.shard->file.read(matrix.offset + (row * matrix.shape[1] + left) * width, line);
+    for (int64_t column = 0; column < columns; ++column) {
+      std::copy_n(&line[column * width], width, &transpose[(column * rows + row) * width]);
+    }
+  }
+  return load(slot, std::span(transpose).subspan(first % rows * width, count * width));
+}
+
+const void* Stage::load(const std::string& slot, std::span<const uint8_t> host_bytes) {
+  void* memory = buffer(slot, std::ssize(host_bytes));
+  machine_.copy(memory, host_bytes.data(), std::ssize(host_bytes));
+  return memory;
+}
+
+std::span<const uint8_t> Stage::fetch(const void* data, int64_t bytes) {
   if (!machine_.is_host()) {
     transfer_.resize(std::max<size_t>(transfer_.size(), bytes));
     machine_.copy(transfer_.data(), data, bytes);
     data = transfer_.data();
   }
-  sink_({static_cast<const uint8_t*>(data), static_cast<size_t>(bytes)});
+  return {static_cast<const uint8_t*>(data), static_cast<size_t>(bytes)};
+}
+
+void Stage::emit(const void* data, int64_t bytes) {
+  sink_(fetch(data, bytes));
   written_(bytes);
 }
 
@@ -97,6 +126,14 @@ void Stage::write_tensor(const File& file, const StoredTensor& tensor, bool tran
     fail(ISOBIT_INTERNAL_ERROR, "wrote ", done, " of its ", tensor.bytes, " bytes");
   }
   if (transposed) write_from_transpose(file, tensor, held);
+}
+
+void Stage::write_tensor(const File& file, const StoredTensor& tensor, const Tensor& value) {
+  if (std::ssize(value.bytes) != tensor.bytes) {
+    fail(ISOBIT_INTERNAL_ERROR, "made ", value.bytes.size(), " of its ", tensor.bytes, " bytes");
+  }
+  file.write(tensor.offset, value.bytes);
+  written_(tensor.bytes);
 }
 
 void Stage::copy_tensor(const File& file, const StoredTensor& tensor, const SourceTensor& source) {

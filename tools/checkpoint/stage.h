@@ -18,7 +18,7 @@ namespace isobit::tools {
 // again. Calls on the default stream are in order with everything here.
 class Stage {
  public:
-  // About how many elements to dequantize at a time. A power of two.
+  // About how many elements to convert at a time. A power of two.
   static constexpr int64_t kPieceElements = 1 << 22;
 
   // `written` is told of each piece's size in bytes.
@@ -37,6 +37,15 @@ class Stage {
   const void* load_rows(const std::string& slot, const SourceTensor& tensor, int64_t offset,
                         int64_t bytes, int64_t rows, int64_t stride);
 
+  // `count` elements from `first` of a matrix's transpose.
+  const void* load_transposed(const std::string& slot, const SourceTensor& matrix, int64_t first,
+                              int64_t count);
+
+  const void* load(const std::string& slot, std::span<const uint8_t> host_bytes);
+
+  // A buffer's bytes on the host, until the next call.
+  std::span<const uint8_t> fetch(const void* data, int64_t bytes);
+
   // Appends to the tensor being written.
   void emit(const void* data, int64_t bytes);
 
@@ -45,7 +54,8 @@ class Stage {
   void write_tensor(const File& file, const StoredTensor& tensor, bool transposed,
                     const std::function<void()>& produce);
 
-  // A plain tensor does not visit the back end.
+  // These do not visit the back end.
+  void write_tensor(const File& file, const StoredTensor& tensor, const Tensor& value);
   void copy_tensor(const File& file, const StoredTensor& tensor, const SourceTensor& source);
 
  private:

@@ -40,6 +40,17 @@ struct DequantizeOptions {
 };
 int dequantize(const Target& target, const DequantizeOptions& options);
 
+struct QuantizeOptions {
+  std::string input;
+  std::string output;
+  std::string type;
+  int64_t block_size = 64;
+  bool nested = false;
+  std::vector<std::string> skip;
+  bool force = false;
+};
+int quantize(const Target& target, const QuantizeOptions& options);
+
 struct RunOptions {
   std::string input;
   std::string output;

@@ -18,6 +18,7 @@ class Parser {
     app_.footer("Exit codes: 0 success, 1 mismatch, 2 any other error.");
     add_info();
     add_dequantize();
+    add_quantize();
     add_run();
     add_conform();
     add_compare();
@@ -78,6 +79,25 @@ class Parser {
     command->add_flag("--force", dequantize_.force, "Replace an existing output");
   }
 
+  void add_quantize() {
+    CLI::App* command =
+        add("quantize", "Turn a plain checkpoint into a bitsandbytes one", quantize, quantize_);
+    command->add_option("IN", quantize_.input, "A checkpoint folder or a safetensors file")
+        ->required();
+    command->add_option("-o,--output", quantize_.output, "The folder to create")->required();
+    command->add_option("--type", quantize_.type, "The 4-bit format")
+        ->required()
+        ->check(CLI::IsMember({"nf4", "fp4"}));
+    command->add_option("--block-size", quantize_.block_size,
+                        "Weights for each scale: a power of two from 32 to 4096, by default 64");
+    command->add_flag("--nested", quantize_.nested, "Quantize the scales too");
+    command
+        ->add_option("--skip", quantize_.skip,
+                     "Leave layers alone that match this shell pattern; may be repeated")
+        ->allow_extra_args(false);
+    command->add_flag("--force", quantize_.force, "Replace an existing output");
+  }
+
   void add_run() {
     CLI::App* command = add("run", "Run one operator on the tensors of a case file", run, run_);
     command->add_option("CASE", run_.input, "A safetensors file")->required();
@@ -129,6 +149,7 @@ class Parser {
   Target target_;
   InfoOptions info_;
   DequantizeOptions dequantize_;
+  QuantizeOptions quantize_;
   RunOptions run_;
   ConformOptions conform_;
   CompareOptions compare_;
