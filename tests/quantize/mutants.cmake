@@ -4,4 +4,5 @@ add_mutant(division_for_reciprocal quantize/lut_quantize.hip quantize/block_kern
            "elements.value(k) * reciprocal" "elements.value(k) / (invertible ? absmax : 1.F)"
            "lut_quantize/fp4-bf16-*")
 add_mutant(mean_in_another_order quantize/lut_quantize.hip quantize/mean_kernel.h
-           "q * kThreads + threadIdx.x\;" "q + kQuads * threadIdx.x\;" "lut_quantize/scales-*")
+           "quad = q * kThreads + threadIdx.x" "quad = q + kQuads * threadIdx.x"
+           "lut_quantize/scales-*")
