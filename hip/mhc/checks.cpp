@@ -123,7 +123,8 @@ Sizes checked_sizes(isobit_dtype dtype, int32_t streams, int64_t tokens, int64_t
   require_size(tokens, "tokens");
   require(hidden >= 0 && hidden <= kMaxHidden, "hidden is ", hidden, "; it must be from 0 to 2^24");
   require_product(tokens, streams * hidden, "tokens times a token's elements");
-  return {dtype, streams, tokens, static_cast<int>(hidden)};
+  return {dtype, streams, tokens, static_cast<int>(hidden),
+          static_cast<int>(ceil_div(hidden, kSliceColumns))};
 }
 
 PostProblem checked(const isobit_mhc_post_args& args) {

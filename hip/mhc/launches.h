@@ -78,6 +78,8 @@ inline int64_t blocks_down(const Device& device, const Staging& staging, int64_t
 template <class Op, int kVariant, class Format, bool kFused>
 int launch_projection(const Call& call, const PostPreProblem& both) {
   constexpr Staging kStaging = Op::kVariants[kVariant].staging;
+  using Plain = ProjectKernel<Op, kVariant, Format, kFused, false>;
+  using Overlapping = ProjectKernel<Op, kVariant, Format, kFused, kStaging.overlaps>;
   const int64_t tokens = both.pre.tokens;
   const int64_t across = int64_t{both.pre.slices()} * (both.pre.rows / kStaging.rows);
   const bool overlaps = kStaging.overlaps && both.pre.pre_in == nullptr;
@@ -95,8 +97,11 @@ int launch_projection(const Call& call, const PostPreProblem& both) {
     const auto first = static_cast<int>(sweeps * part / parts * sweep);
     params.first_collapsed = std::exchange(params.first_projected, first);
     params.pre.tokens = std::min(tokens, sweeps * (part + 1) / parts * sweep);
-    platform::launch<Op, kVariant, ProjectKernel<Op, kVariant, Format, kFused>>(
-        call, {across, down}, params);
+    if (overlaps) {
+      platform::launch<Op, kVariant, Overlapping>(call, {across, down}, params);
+    } else {
+      platform::launch<Op, kVariant, Plain>(call, {across, down}, params);
+    }
   }
   return params.first_projected;
 }

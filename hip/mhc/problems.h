@@ -30,8 +30,9 @@ struct Sizes {
   int streams;
   int64_t tokens;
   int hidden;
+  int slice_count;  // Stored, because a kernel would keep a computed one in registers.
 
-  [[nodiscard]] ISOBIT_HOST_DEVICE int slices() const { return ceil_div(hidden, kSliceColumns); }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int slices() const { return slice_count; }
   bool operator==(const Sizes&) const = default;
 };
 

@@ -24,7 +24,8 @@ struct ProjectParams {
   int first_projected;
 };
 
-template <class Op, int kVariant, class Format, bool kFused>
+// A launch that overlaps has no pre_in. Registers cannot hold the state of both kinds of collapse.
+template <class Op, int kVariant, class Format, bool kFused, bool kOverlaps>
 class ProjectKernel {
   static constexpr Staging kStaging = Op::kVariants[kVariant].staging;
   static constexpr int kRows = kStaging.rows;
@@ -81,13 +82,14 @@ class ProjectKernel {
     const auto blocks = static_cast<int>(gridDim.x * gridDim.y);
     int earlier = params_.first_projected - 1 - team_ * blocks -
                   static_cast<int>(blockIdx.y * gridDim.x + blockIdx.x);
-    const auto owes = [&] { return kStaging.overlaps && earlier >= params_.first_collapsed; };
-    for (int tile = first_tile(), turn = team_ / 4; tile < tokens_ || owes();
-         tile += tile_stride(), --turn) {
-      if constexpr (kStaging.overlaps) {
-        if (owes() && (turn % kTilesPerTurn == 0 || tile >= tokens_)) {
+    const auto owes = [&] { return kOverlaps && earlier >= params_.first_collapsed; };
+    int next_turn = first_tile() + team_ / 4 * tile_stride();
+    for (int tile = first_tile(); tile < tokens_ || owes(); tile += tile_stride()) {
+      if constexpr (kOverlaps) {
+        if (owes() && tile >= std::min(next_turn, tokens_)) {
           collapse_in_team<Format>(pre_, earlier);
           earlier -= blocks * kTeams;
+          next_turn += kTilesPerTurn * tile_stride();
         }
         if (tile >= tokens_) continue;
       }
@@ -238,7 +240,7 @@ class ProjectKernel {
   const int first_row_ =
       kRows == projection_rows(kStreams) ? 0 : static_cast<int>(blockIdx.x) / pre_.slices() * kRows;
   const int steps_ = std::min(+kSteps, pre_.hidden / kStepColumns - slice_ * kSteps);
-  const bool collapses_ = pre_.pre_in != nullptr && first_row_ == 0;
+  const bool collapses_ = !kOverlaps && pre_.pre_in != nullptr && first_row_ == 0;
   const int team_ = own_team();
   const int own_token_ = own_token_set() * kTokens;
 };
