@@ -56,6 +56,7 @@ struct EmbedKernel {
   static constexpr int kLoads = kEmbedVariants[kVariant].loads;
   static constexpr int kPiecesPerBlock = kThreads * kLoads * kEmbedVariants[kVariant].passes;
   static constexpr bool kAligned = kVariant != kGeneric;
+  static constexpr int kMinBlocks = Hash<kAligned>::kMinThreads / kThreads;
   static constexpr bool kHasSigns = !std::is_same_v<Format, Bytes>;
   static constexpr bool kMayLeaveTable = Hash<kAligned>::kMayLeaveTable;
   static constexpr auto kReuse =

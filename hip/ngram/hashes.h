@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ngram/batch.h"
+#include "platform/occupancy.h"
 
 namespace isobit::ngram {
 inline namespace ISOBIT_TARGET {
@@ -25,6 +26,7 @@ template <bool kAligned>
 struct BigramHash {
   using Id = int32_t;
   static constexpr bool kMayLeaveTable = false;
+  static constexpr int kMinThreads = 0;
   Batch<kAligned> batch;
   isobit_bigram_rule rule;
 
@@ -49,6 +51,7 @@ template <bool kAligned>
 struct NgramHash {
   using Id = int64_t;
   static constexpr bool kMayLeaveTable = true;
+  static constexpr int kMinThreads = platform::kThreadsWithoutSpills;
   static constexpr int kStepsInFlight = 4;
   Batch<kAligned> batch;
   isobit_ngram_rule rule;

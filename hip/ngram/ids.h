@@ -15,6 +15,7 @@ template <template <bool> class Hash, int kVariant>
 struct IdKernel {
   static constexpr int kThreads = kHashVariants[kVariant].threads;
   static constexpr bool kAligned = kVariant != kGeneric;
+  static constexpr int kMinBlocks = Hash<kAligned>::kMinThreads / kThreads;
   using Id = typename Hash<kAligned>::Id;
   using Shared = platform::NoShared;
 
