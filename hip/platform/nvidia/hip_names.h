@@ -10,7 +10,6 @@
 #define hipDeviceProp_t cudaDeviceProp
 #define hipDeviceSynchronize cudaDeviceSynchronize
 #define hipDriverGetVersion cudaDriverGetVersion
-#define hipErrorInsufficientDriver cudaErrorInsufficientDriver
 #define hipErrorNoDevice cudaErrorNoDevice
 #define hipErrorOutOfMemory cudaErrorMemoryAllocation
 #define hipError_t cudaError_t
@@ -33,7 +32,6 @@
 #define hipGraphDestroy cudaGraphDestroy
 #define hipGraphExecDestroy cudaGraphExecDestroy
 #define hipGraphExec_t cudaGraphExec_t
-#define hipGraphGetNodes cudaGraphGetNodes
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
 #define hipGraphLaunch cudaGraphLaunch
 #define hipGraph_t cudaGraph_t
@@ -47,7 +45,6 @@
 #define hipStreamBeginCapture cudaStreamBeginCapture
 #define hipStreamCaptureModeGlobal cudaStreamCaptureModeGlobal
 #define hipStreamCreateWithFlags cudaStreamCreateWithFlags
-#define hipStreamDestroy cudaStreamDestroy
 #define hipStreamEndCapture cudaStreamEndCapture
 #define hipStreamNonBlocking cudaStreamNonBlocking
 #define hipStreamSynchronize cudaStreamSynchronize
