@@ -217,6 +217,7 @@ class ProjectKernel {
       ISOBIT_UNROLL
       for (int i = 0; i < kStreams; ++i) values[i][t] = unpack<Format>(streams[i]);
     }
+    if constexpr (kStaging.overlaps) free_inputs(values);
     if (!collapses_) return;
     ISOBIT_UNROLL
     for (int t = 0; t < kTokens; ++t) {
@@ -225,6 +226,15 @@ class ProjectKernel {
       platform::store_if(token < tokens_,
                          run_in(pre_.layer_input, std::min(token, tokens_ - 1), step),
                          collapse_streams<Format>(inputs.streams[t], gates));
+    }
+  }
+
+  // The next step's loads can then land in the inputs' registers, and need no copy at its start.
+  ISOBIT_DEVICE static void free_inputs(typename Sums::Values& values) {
+    ISOBIT_UNROLL
+    for (int run = 0; run < kStreams * kTokens; ++run) {
+      ISOBIT_UNROLL
+      for (float& value : values[run / kTokens][run % kTokens].at) platform::compute_now(value);
     }
   }
 

@@ -75,6 +75,13 @@ ISOBIT_DEVICE void issue_loads() {
 #endif
 }
 
+// Computes `value` here, not where it is first used, which frees the registers that it comes from.
+ISOBIT_DEVICE void compute_now([[maybe_unused]] float& value) {
+#if ISOBIT_NVIDIA_CODE
+  asm volatile("" : "+f"(value));
+#endif
+}
+
 // A store to global memory without a branch round it, which would cut the schedule in two.
 ISOBIT_DEVICE void store_if(bool wanted, void* address, const HalfVector& value) {
 #if ISOBIT_NVIDIA_CODE
