@@ -55,6 +55,8 @@ endif()
 # Compiles the kernel files in ARGN and returns their objects.
 function(isobit_compile_kernels result)
   set(objects "")
+  string(REPLACE ";" " " more_flags "${ISOBIT_GPU_FLAGS}")
+  separate_arguments(more_flags UNIX_COMMAND "${more_flags}")
   foreach(source IN LISTS ARGN)
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/hip ${source})
     string(REPLACE "/" "." flat ${name})
@@ -62,7 +64,7 @@ function(isobit_compile_kernels result)
     add_custom_command(
       OUTPUT ${object}
       COMMAND ${ISOBIT_GPU_LAUNCHER} ${ISOBIT_GPU_COMMAND} -std=c++20 -O3 -DNDEBUG
-              ${ISOBIT_GPU_FLAGS} -I${PROJECT_SOURCE_DIR}/include
+              ${more_flags} -I${PROJECT_SOURCE_DIR}/include
               -I${PROJECT_SOURCE_DIR}/hip -I${PROJECT_BINARY_DIR}/generated
               -MD -MF ${object}.d -c ${source} -o ${object}
       DEPENDS ${source}
