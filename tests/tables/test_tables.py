@@ -9,11 +9,8 @@ SCRIPTS = Path(__file__).resolve().parents[2] / "tools" / "tables"
 sys.path.insert(0, str(SCRIPTS))
 
 import files  # noqa: E402
-from architectures import ARCHITECTURES  # noqa: E402
 from derive_tables import choose  # noqa: E402
-from resources import Kernel, parse_report  # noqa: E402
-
-SYMBOL = "_ZN6isobit8platform3gpu5entryINS_2op14lut_dequantizeELi3ELi256ELm50000ENS_1KEEEvv"
+from resources import Kernel, resident_threads  # noqa: E402
 
 
 class Import(unittest.TestCase):
@@ -52,21 +49,23 @@ class Import(unittest.TestCase):
 
 
 class Derive(unittest.TestCase):
-    def test_reads_both_compilers_reports(self):
-        nvidia = f"Compiling entry function '{SYMBOL}'\n 8 bytes stack frame\n Used 40 registers"
-        amd = f"Function Name: {SYMBOL}\nScratchSize [bytes/lane]: 0\nOccupancy [waves/SIMD]: 2"
-        for gpu, report, scratch, threads in [
-            ("sm_90", nvidia, 8, 1024),
-            ("sm_89", nvidia, 8, 512),
-            ("gfx942", amd, 0, 512),
-            ("gfx1100", amd, 0, 256),
+    def test_counts_resident_threads_by_the_scarcest_resource(self):
+        for gpu, registers, shared, threads in [
+            ("sm_90", 32, 1, 2048),
+            ("sm_90", 41, 1, 1280),
+            ("sm_90", 40, 50000, 1024),
+            ("sm_89", 40, 50000, 512),
+            ("gfx942", 128, 1, 1024),
+            ("gfx942", 40, 50000, 256),
+            ("gfx1100", 104, 1, 1536),
+            ("gfx1100", 40, 50000, 512),
         ]:
-            found = list(parse_report(ARCHITECTURES[gpu], report))
-            self.assertEqual(found, [Kernel("lut_dequantize", 3, scratch, threads)])
+            kernel = Kernel(gpu, "", "op", 0, 256, registers, 0, shared)
+            self.assertEqual(resident_threads(kernel), threads, kernel)
 
     def test_passes_over_variants_that_spill_starve_or_do_not_fit(self):
         def kernels(scratch=0, threads=1024):
-            return [Kernel("op", 0, scratch, threads)]
+            return [Kernel("sm_90", "", "op", 0, 256, 65536 // threads, scratch, 1)]
 
         ranking = ["large", "spills", "starves", "fine", "generic"]
         reference = {name: kernels() for name in ranking}

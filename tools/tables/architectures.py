@@ -5,20 +5,29 @@ from typing import NamedTuple
 
 class Architecture(NamedTuple):
     vendor: str
-    wave_size: int
+    gpus: str
     shared_kib: int  # For one block.
-    resident_threads: int  # On one multiprocessor, compute unit or work-group processor.
+    # The rest are of one multiprocessor, compute unit or work-group processor.
+    resident_threads: int
+    resident_shared_kib: int
+    registers: int = 65536
+    register_step: int = 8  # A thread gets a multiple of this.
 
 
 ARCHITECTURES = {
-    "sm_80": Architecture("nvidia", 32, 163, 2048),
-    "sm_89": Architecture("nvidia", 32, 99, 1536),
-    "sm_90": Architecture("nvidia", 32, 227, 2048),
-    "sm_100": Architecture("nvidia", 32, 227, 2048),
-    "sm_120": Architecture("nvidia", 32, 99, 1536),
-    "gfx90a": Architecture("amd", 64, 64, 2048),
-    "gfx942": Architecture("amd", 64, 64, 2048),
-    "gfx950": Architecture("amd", 64, 160, 2048),
-    "gfx1100": Architecture("amd", 32, 64, 2048),
-    "gfx1201": Architecture("amd", 32, 64, 2048),
+    "sm_80": Architecture("nvidia", "A100", 163, 2048, 164),
+    "sm_89": Architecture("nvidia", "L40, RTX 40", 99, 1536, 100),
+    "sm_90": Architecture("nvidia", "H100, H200", 227, 2048, 228),
+    "sm_100": Architecture("nvidia", "B200", 227, 2048, 228),
+    "sm_120": Architecture("nvidia", "RTX 50", 99, 1536, 100),
+    "gfx90a": Architecture("amd", "MI200", 64, 2048, 64, 131072),
+    "gfx942": Architecture("amd", "MI300", 64, 2048, 64, 131072),
+    "gfx950": Architecture("amd", "MI350", 160, 2048, 160, 131072),
+    "gfx1100": Architecture("amd", "RX 7900", 64, 2048, 128, 196608, 24),
+    "gfx1201": Architecture("amd", "RX 9070", 64, 2048, 128, 196608, 24),
 }
+
+
+def shared_limit(architecture: str) -> int:
+    """In bytes for one block. Every GPU has 48 KiB."""
+    return (ARCHITECTURES[architecture].shared_kib if architecture in ARCHITECTURES else 48) << 10

@@ -8,14 +8,13 @@ on sm_90 (or, failing that, the first that fits). Needs both vendors' compilers,
 
 import argparse
 import json
-import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import files
-from architectures import ARCHITECTURES
-from resources import Kernel, compile_and_measure
+from architectures import ARCHITECTURES, shared_limit
+from resources import Kernel, build_and_measure, resident_threads
 
 REFERENCE = "sm_90"
 ORIGIN = "derived from register use, shared memory and wave size; not measured"
@@ -28,7 +27,7 @@ def choose(ranking: list[str], here: ByVariant, reference: ByVariant) -> str:
         return variant in here and all(kernel.scratch_bytes == 0 for kernel in here[variant])
 
     def keeps_occupancy(variant: str) -> bool:
-        threads = [min(k.resident_threads for k in gpu[variant]) for gpu in (here, reference)]
+        threads = [min(map(resident_threads, gpu[variant])) for gpu in (here, reference)]
         return 2 * threads[0] >= threads[1]
 
     # The generic kernel is the last resort: any variant that fits is likely to beat it.
@@ -48,15 +47,16 @@ def main() -> None:
     operators = json.loads(info)["operators"]
     times = files.read_tuning(files.measurement_path(REFERENCE))[REFERENCE].times
     derived = [name for name in ARCHITECTURES if not files.measurement_path(name).exists()]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = {
-            a: pool.submit(compile_and_measure, a, args.families) for a in [REFERENCE, *derived]
-        }
-    kernels = {architecture: job.result() for architecture, job in jobs.items()}
+    with ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(build_and_measure, v, args.families) for v in ("nvidia", "amd")]
+    kernels = {
+        architecture: [k for job in jobs for k in job.result() if k.architecture == architecture]
+        for architecture in ARCHITECTURES
+    }
 
     def variants(architecture: str, op: str) -> ByVariant:
         listed = operators[op]["variants"]
-        limit = ARCHITECTURES[architecture].shared_kib << 10
+        limit = shared_limit(architecture)
         found: ByVariant = {}
         for kernel in kernels[architecture]:
             # A variant that needs more shared memory than the GPU has is compiled as a trap.

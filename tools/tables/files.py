@@ -80,4 +80,7 @@ def write_table(
         f"    {ARCHITECTURES[architecture].shared_kib} << 10, "
         f"{name}_entries.data(), {name}_entries.size()}};",
     ]
-    (folder / "tables" / f"{architecture}.inc").write_text("\n".join(lines) + "\n")
+    path, text = folder / "tables" / f"{architecture}.inc", "\n".join(lines) + "\n"
+    # Every kernel file includes every table, so a needless write would rebuild them all.
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
