@@ -43,6 +43,10 @@ add_test(NAME ShippedLibrary COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/core/shipp
 
 find_package(Python3 3.11 REQUIRED)
 add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/tables/test_tables.py)
+add_test(NAME SupportTable.Script COMMAND Python3::Interpreter -B
+         ${CMAKE_CURRENT_SOURCE_DIR}/tables/test_support_table.py $<TARGET_FILE:isobit_command>)
+add_test(NAME SupportTable.Readme COMMAND Python3::Interpreter -B
+         ${PROJECT_SOURCE_DIR}/tools/tables/support_table.py --check $<TARGET_FILE:isobit_command>)
 
 # Results of other libraries. Some are slices of published models, so they are kept outside.
 set(ISOBIT_REFERENCE_CASES ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Holds check_cases.py and cases/")
@@ -54,8 +58,17 @@ if(ISOBIT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_subdirectory(fuzz)
 endif()
 
+if(ISOBIT_HAS_GPU)
+  add_subdirectory(audit)
+endif()
+
 if(TARGET isobit_stand_in)
   add_subdirectory(stand_in)
+  if(gfx942 IN_LIST ISOBIT_TARGETS)
+    add_test(NAME Qualify COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cli/qualify.sh
+             ${PROJECT_SOURCE_DIR}/tools/qualify $<TARGET_FILE:isobit_command>
+             $<TARGET_FILE:isobit_stand_in> $<TARGET_FILE:isobit_recorder>)
+  endif()
 endif()
 
 # Mutants run in the simulator, so one build of them is enough.

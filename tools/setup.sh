@@ -27,12 +27,16 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+need_venv() {
+  install_packages python3 python3-venv
+  [ -x "$VENV/bin/pip" ] || python3 -m venv "$VENV"
+}
+
 install_python_packages() {
   local stamp=$VENV/installed
   ! grep -qsxF -- "$*" "$stamp" || return 0
-  install_packages python3 python3-venv
+  need_venv
   echo "isobit: installing from PyPI into build/venv: $*" >&2
-  [ -x "$VENV/bin/pip" ] || python3 -m venv "$VENV"
   "$VENV/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
   echo "$*" >>"$stamp"
 }
@@ -48,6 +52,12 @@ need_nvcc() {
   ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
   ln -sfn lib "$toolkit/lib64"
   PATH=$PATH:$toolkit/bin
+}
+
+# The audit reads NVIDIA's machine code with these. It finds them in build/venv by itself.
+need_nvidia_disassembler() {
+  command -v cuobjdump >/dev/null && command -v nvdisasm >/dev/null ||
+    install_python_packages 'nvidia-cuda-cuobjdump==13.*' 'nvidia-cuda-nvdisasm==13.*'
 }
 
 # Debian 12's HIP 5.2 can compile our kernels, but its runtime is too old to load them.
