@@ -13,8 +13,11 @@ function(isobit_query_nvidia result)
   set(${result} "${found}" PARENT_SCOPE)
 endfunction()
 
-isobit_choose_targets("^sm_([89]|[1-9][0-9])[0-9]$" isobit_query_nvidia
-                      sm_80 sm_89 sm_90 sm_100 sm_120)
+set(all sm_80 sm_89 sm_90 sm_100 sm_120)
+if(CUDAToolkit_VERSION VERSION_LESS 12.8)
+  list(REMOVE_ITEM all sm_100 sm_120)
+endif()
+isobit_choose_targets("^sm_([89]|[1-9][0-9])[0-9]$" isobit_query_nvidia ${all})
 
 set(ISOBIT_GPU_COMPILER_ID "nvcc ${CUDAToolkit_VERSION}")
 set(ISOBIT_GPU_COMMAND
