@@ -11,6 +11,7 @@ set(ISOBIT_ARCHITECTURES "" CACHE STRING
 set(ISOBIT_GPU_FLAGS "" CACHE STRING "More flags for the GPU compiler, such as -lineinfo")
 option(ISOBIT_TUNING "Compile every kernel variant, not only those that the tables select" OFF)
 option(ISOBIT_SANITIZE "Build host code with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ISOBIT_PRECOMPILE "Precompile the third-party headers of the tests" OFF)
 option(ISOBIT_WERROR "Treat warnings as errors" OFF)
 option(ISOBIT_BUILD_COMMAND "Build the isobit command" ${PROJECT_IS_TOP_LEVEL})
 option(ISOBIT_BUILD_TESTS "Build the tests, which need the command" OFF)

@@ -26,10 +26,15 @@ add_executable(isobit_tests ${sources})
 target_link_libraries(isobit_tests PRIVATE
   isobit_test_support isobit_bench isobit_simulator isobit_simulated_kernels GTest::gtest_main)
 add_dependencies(isobit_tests isobit_command)
-target_compile_options(isobit_tests PRIVATE -O1)
 # Optimising assertion macros takes far longer than running them.
-list(FILTER sources INCLUDE REGEX "_test.cpp$")
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(isobit_tests PRIVATE -O0)
+list(FILTER sources EXCLUDE REGEX "_test.cpp$")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+if(ISOBIT_PRECOMPILE)
+  target_precompile_headers(isobit_tests PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:<gtest/gtest.h$<ANGLE-R>>"
+    "$<$<COMPILE_LANGUAGE:CXX>:<nlohmann/json.hpp$<ANGLE-R>>")
+endif()
 set_source_files_properties(support/command.cpp PROPERTIES
   COMPILE_DEFINITIONS ISOBIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(isobit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
