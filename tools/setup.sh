@@ -57,7 +57,7 @@ need_nvcc() {
 # The audit reads NVIDIA's machine code with these. It finds them in build/venv by itself.
 need_nvidia_disassembler() {
   command -v cuobjdump >/dev/null && command -v nvdisasm >/dev/null ||
-    install_python_packages 'nvidia-cuda-cuobjdump==13.*' 'nvidia-cuda-nvdisasm==13.*'
+    install_python_packages nvidia-cuda-cuobjdump==13.4.92 nvidia-cuda-nvdisasm==13.4.92
 }
 
 # Debian 12's HIP 5.2 can compile our kernels, but its runtime is too old to load them.
