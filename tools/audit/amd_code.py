@@ -2,11 +2,35 @@
 
 import re
 import shutil
+import struct
 from pathlib import Path
+from typing import NamedTuple
 
-from listing import CodeFile, Instruction, Kernel, describe_kernel, number, run_tool, sections
+from listing import CodeFile, Instruction, Kernel, describe_kernel, run_tool, sections
 
 OBJDUMP = "llvm-objdump-22"
+LAYOUT = struct.Struct("<II40xI4xH")
+
+
+class Descriptor(NamedTuple):
+    """What the hardware starts a kernel with: "Kernel Descriptor" in LLVM's AMDGPU guide."""
+
+    shared: int
+    fixed_scratch: int
+    settings: int  # COMPUTE_PGM_RSRC1.
+    properties: int
+
+    def setting(self, first_bit: int, bits: int) -> int:
+        return self.settings >> first_bit & (1 << bits) - 1
+
+    @property
+    def registers(self) -> int:
+        return 8 * (self.setting(0, 6) + 1)
+
+    @property
+    def scratch(self) -> int:
+        has_dynamic_stack = self.properties >> 11 & 1
+        return self.fixed_scratch or has_dynamic_stack
 
 
 def extract(binary: Path, folder: Path) -> list[CodeFile]:
@@ -17,26 +41,21 @@ def extract(binary: Path, folder: Path) -> list[CodeFile]:
     return [CodeFile(path, found[1]) for path, found in names.items() if found]
 
 
-def descriptors(file: CodeFile) -> list[tuple[str, str]]:
-    """Each kernel's symbol, and the settings that the hardware starts it with."""
-    text = run_tool(OBJDUMP, "--disassemble-all", "--section=.rodata", file.path)
-    return sections(r"^[0-9a-f]+ <(\S+)\.kd>:$", text)
-
-
-def setting(name: str, descriptor: str) -> int:
-    return number(rf"\.amdhsa_{name} (\d+)", descriptor)
+def descriptors(file: CodeFile) -> list[tuple[str, Descriptor]]:
+    """By kernel. The tool can decode them too, but refuses those that earlier compilers write."""
+    text = run_tool(OBJDUMP, "--syms", "--full-contents", "--section=.rodata", file.path)
+    rows = re.findall(r"^ ([0-9a-f]+) ([0-9a-f ]{35})  ", text, re.MULTILINE)
+    data = bytes.fromhex("".join(digits for _, digits in rows))
+    return [
+        (symbol, Descriptor(*LAYOUT.unpack_from(data, int(address, 16) - int(rows[0][0], 16))))
+        for address, symbol in re.findall(r"^([0-9a-f]{16}) .* (\S+)\.kd$", text, re.MULTILINE)
+    ]
 
 
 def kernels(file: CodeFile) -> list[Kernel]:
     found = (
-        describe_kernel(
-            file.architecture,
-            symbol,
-            setting("next_free_vgpr", text),
-            setting("private_segment_fixed_size", text) or setting("uses_dynamic_stack", text),
-            setting("group_segment_fixed_size", text),
-        )
-        for symbol, text in descriptors(file)
+        describe_kernel(file.architecture, symbol, needs.registers, needs.scratch, needs.shared)
+        for symbol, needs in descriptors(file)
     )
     return list(filter(None, found))
 

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from amd_code import setting
+from amd_code import Descriptor
 from flow import Dialect, Flow, Registers
 from listing import Instruction, Rule
 
 # Round to nearest even, keep subnormals, and overflow to infinity.
-MODES = {
-    "float_round_mode_32": 0,
-    "float_round_mode_16_64": 0,
-    "float_denorm_mode_32": 3,
-    "float_denorm_mode_16_64": 3,
-    "fp16_overflow": 0,
-}
+MODES = [
+    # A name, its first bit, its width, and its value.
+    ("FLOAT_ROUND_MODE", 12, 4, 0),
+    ("FLOAT_DENORM_MODE_32", 16, 2, 3),
+    ("FLOAT_DENORM_MODE_16_64", 18, 2, 3),
+    ("FP16_OVFL", 26, 1, 0),
+]
 
 ALU = r"[vs]_(dual_|pk_|s_)?"
 FLOAT = r"_(b?f\d+|fp\d)"
@@ -91,7 +91,7 @@ def check_code(code: list[Instruction]) -> Iterator[tuple[Rule, str]]:
             yield rule, str(instruction)
 
 
-def check_descriptor(descriptor: str) -> Iterator[tuple[Rule, str]]:
-    for name, wanted in MODES.items():
-        if (value := setting(name, descriptor)) != wanted:
+def check_descriptor(descriptor: Descriptor) -> Iterator[tuple[Rule, str]]:
+    for name, first_bit, bits, wanted in MODES:
+        if (value := descriptor.setting(first_bit, bits)) != wanted:
             yield Rule.FLUSH, f"{name} is {value}, not {wanted}"
