@@ -30,6 +30,7 @@ MODELS: list[tuple[str, dict[str, Any]]] = [
     ("gpt_neox", {}),
     ("opt", {"ffn_dim": 256, "word_embed_proj_dim": 64}),
     ("cohere", {"use_qk_norm": True}),
+    ("mamba", {}),
     ("mixtral", {"num_local_experts": 4}),
     ("granitemoe", {"num_local_experts": 4}),
     (

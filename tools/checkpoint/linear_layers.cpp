@@ -23,8 +23,8 @@ constexpr const char* kLeftAlone[] = {
     "pred_layer.proj", "lm_loss", "decoder",
     // Routers, which transformers does not hold as linear layers.
     "gate", "gate.*", "router", "router.*", "shared_expert_gate",
-    // transformers keeps these plain whatever the config says.
-    "DenseReluDense.wo", "qformer.*", "weights_proj", "compressor.*", "o_a_proj"};
+    // transformers keeps these plain whatever the config says, or reads their weights itself.
+    "DenseReluDense.wo", "qformer.*", "weights_proj", "compressor.*", "o_a_proj", "dt_proj"};
 
 bool ends_like(const std::string& module, const std::string& pattern) {
   return fnmatch(("*." + pattern).c_str(), ("." + module).c_str(), 0) == 0;
