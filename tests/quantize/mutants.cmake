@@ -5,4 +5,4 @@ add_mutant(division_for_reciprocal quantize/lut_quantize.hip quantize/block_kern
            "lut_quantize/fp4-bf16-*")
 add_mutant(mean_in_another_order quantize/lut_quantize.hip quantize/mean_kernel.h
            "quad = q * kThreads + threadIdx.x" "quad = q + kQuads * threadIdx.x"
-           "lut_quantize/scales-*")
+           "lut_quantize/scales-*-cancelling")

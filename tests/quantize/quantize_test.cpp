@@ -155,8 +155,10 @@ TEST_P(LutQuantize, RunsInAGraphOnItsOwnStream) {
 TEST_P(LutQuantize, ManyScalesHaveTheSameMeanEverywhere) {
   Generator random("many scales");
   const int64_t count = GetParam() == ISOBIT_BACKEND_GPU ? (1 << 24) + 4097 : 140001;
-  const Case given = make_quantize_case(random, {"scales", "f32", count, 64, 256});
+  const Case given =
+      make_quantize_case(random, {"scales", "f32", count, 64, 256, Spec::kCancelling});
   const Tensors got = tools::execute(context(), given);
+  EXPECT_GT(got.at("nested_offset").as<float>()[0], 0);
   EXPECT_EQ(got.at("nested_offset").as<float>()[0], offset_model(given.tensor("absmax")));
   EXPECT_EQ(
       tools::first_difference(got, tools::execute(Context({.backend = ISOBIT_BACKEND_CPU}), given)),

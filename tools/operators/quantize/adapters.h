@@ -13,8 +13,9 @@ void add_quantize_adapters(std::vector<Adapter>& list);
 struct QuantizeSpec {
   enum Values {
     kNormal,
-    kSpecial,  // Hard values here and there, and blocks of zeros, tiny values and huge ones.
-    kBorders,  // Within a few ulp of the midpoints between entries.
+    kSpecial,     // Hard values here and there, and blocks of zeros, tiny values and huge ones.
+    kBorders,     // Within a few ulp of the midpoints between entries.
+    kCancelling,  // Scales of either sign and a small sum, which any other order of adding changes.
   };
 
   // nf4, fp4, dynamic, or table16 or table256 for a random one. "scales" is nesting alone.

@@ -13,7 +13,7 @@ namespace {
 using Spec = QuantizeSpec;
 
 Recipe recipe(const Spec& spec) {
-  constexpr const char* kSuffixes[] = {"", "-special", "-borders"};
+  constexpr const char* kSuffixes[] = {"", "-special", "-borders", "-cancelling"};
   const std::string nested =
       spec.nested_block_size == 0 ? "" : concat("-nested", spec.nested_block_size);
   const std::string blocks = spec.table == "scales" ? "" : concat("-b", spec.block_size);
@@ -79,6 +79,16 @@ void move_to_borders(Generator& generator, Tensor& x, std::span<const float> tab
   }
 }
 
+// For an odd count. Only the middle element has no opposite.
+void make_cancel(std::span<float> scales) {
+  const size_t middle = scales.size() / 2;
+  for (size_t i = 0; i < middle; ++i) {
+    if (i % 3 == 0) scales[i] *= -2;
+    scales[middle + 1 + i] = -scales[i];
+  }
+  scales[middle] = 0x1p-6F;
+}
+
 }  // namespace
 
 Case make_quantize_case(Generator& generator, const Spec& spec) {
@@ -96,6 +106,7 @@ Case make_quantize_case(Generator& generator, const Spec& spec) {
   }
   if (spec.table == "scales") {
     for (uint32_t& scale : x.as<uint32_t>()) scale &= 0x7fffffff;
+    if (spec.values == Spec::kCancelling) make_cancel(x.as<float>());
     made.tensors["absmax"] = std::move(x);
     return made;
   }
@@ -137,6 +148,8 @@ std::vector<Recipe> quantize_conformance_cases() {
   cases.push_back(recipe({"scales", "f32", 1, 64, 256}));
   cases.push_back(recipe({"scales", "f32", 4096, 64, 4096}));
   cases.push_back(recipe({"scales", "f32", 21001, 64, 256}));
+  cases.push_back(recipe({"scales", "f32", 21001, 64, 256, Spec::kCancelling}));
+  cases.push_back(misaligned(recipe({"scales", "f32", 3001, 64, 32, Spec::kCancelling}), 4));
   cases.push_back(misaligned(recipe({"fp4", "f32", 4096, 64, 0, Spec::kBorders}), 4));
   cases.push_back(misaligned(recipe({"nf4", "bf16", 9001, 1024}), 2));
   return cases;

@@ -25,6 +25,8 @@
 {"lut_quantize/nf4-f32-n4096-b64-borders", "5355d46100859a1604c11867b419f0c87731e3820ddea2359b3dba4ae73320a2"},
 {"lut_quantize/scales-f32-n1-nested256", "8b787229b360cc98a05c08a62301023230de35094ec7e8c4fb14b9d077e4c069"},
 {"lut_quantize/scales-f32-n21001-nested256", "78efb2fe146651d4db11661c0e35a32b205d267deffd314a2207c187cb34244a"},
+{"lut_quantize/scales-f32-n21001-nested256-cancelling", "3a30f629cc38ebcd0a8d878a00ca12a714ba0e0f9db23a5d1785dfc686abaf52"},
+{"lut_quantize/scales-f32-n3001-nested32-cancelling-misaligned4", "0e7f8417fa5ecdddfdaf1c80c1e6a10ec222095cb0207e642bd12a1e9e6ee8e2"},
 {"lut_quantize/scales-f32-n4096-nested4096", "18fe0abe2ab5193fcdb376901c4c3ffc44300067871629a9b372d54d902bf937"},
 {"lut_quantize/table16-bf16-n2051-b32-special", "66ea4c43a944569c3c1d4785eeca9c3e00f87d7f32f5dfbb56f8182cc92544a7"},
 {"lut_quantize/table16-bf16-n777-b64-nested32-misaligned1", "1853045141a85742f33ba6b589a819db28cb252c2ac147aed5f11dd61e1eefb9"},
