@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "gptq/weight.h"
+#include "formats/gptq_weight.h"
 
 namespace isobit::gptq {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "core/call.h"
+#include "formats/gptq_weight.h"
 #include "gptq/variants.h"
-#include "gptq/weight.h"
 
 namespace isobit {
 

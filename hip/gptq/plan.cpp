@@ -3,23 +3,15 @@
 #include <memory>
 #include <vector>
 
+#include "core/copy.h"
 #include "core/dispatch.h"
-#include "gptq/weight.h"
-#include "platform/gpu.h"
+#include "formats/gptq_weight.h"
 
 namespace isobit::gptq {
 namespace {
 
 int64_t plan_bytes(const Weight& weight) {
   return weight.g_idx == nullptr ? 0 : weight.rows * int64_t{sizeof(int32_t)};
-}
-
-void copy(const Device& device, void* to, const void* from, int64_t bytes, isobit_stream stream) {
-  if (device.backend != ISOBIT_BACKEND_GPU) {
-    std::memcpy(to, from, bytes);
-  } else if constexpr (ISOBIT_HAS_GPU) {
-    platform::copy_and_wait(device, to, from, bytes, stream);
-  }
 }
 
 // The size for which row k is in group k / size, or 0 if there is none.
@@ -43,14 +35,14 @@ isobit_gptq_plan make_plan(const Device& device, const isobit_gptq_plan_args& ar
   require_pointer(args.buffer, "buffer");
 
   std::vector<int32_t> g_idx(weight.rows);
-  copy(device, g_idx.data(), weight.g_idx, bytes, stream);
+  copy_and_wait(device, g_idx.data(), weight.g_idx, bytes, stream);
   for (int64_t k = 0; k < weight.rows; ++k) {
     require(g_idx[k] >= 0 && g_idx[k] < weight.groups, "weight.g_idx[", k, "] is ", g_idx[k],
             "; the groups are 0 to ", weight.groups - 1);
   }
   plan.group_size = sequential_group_size(g_idx);
   if (plan.group_size == 0) {
-    copy(device, args.buffer, g_idx.data(), bytes, stream);
+    copy_and_wait(device, args.buffer, g_idx.data(), bytes, stream);
     plan.g_idx = static_cast<const int32_t*>(args.buffer);
   }
   return plan;

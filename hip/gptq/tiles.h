@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "gptq/weight.h"
+#include "formats/gptq_weight.h"
 #include "platform/convert.h"
 #include "platform/memory.h"
 #include "platform/prefetch.h"

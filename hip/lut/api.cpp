@@ -1,15 +1,12 @@
 // Argument checks and shape classes of the LUT family.
-#include <bit>
-
 #include "core/dispatch.h"
+#include "formats/lut_checks.h"
 #include "lut/operators.h"
 
 namespace isobit {
 namespace {
 
 using Args = isobit_lut_dequantize_args;
-
-bool is_power_of_two(int64_t x) { return x > 0 && std::has_single_bit(static_cast<uint64_t>(x)); }
 
 void check_attributes(const Args& args) {
   require(args.format >= ISOBIT_LUT_NF4 && args.format <= ISOBIT_LUT_INT8_ROWS, "format is ",
@@ -23,28 +20,15 @@ void check_attributes(const Args& args) {
             "; for int8 rows it is the number of columns");
     require(args.absmax_codes == nullptr, "absmax_codes is set, but int8 rows have plain scales");
   } else {
-    require(is_power_of_two(args.block_size) && args.block_size >= 32 && args.block_size <= 4096,
-            "block_size is ", args.block_size, "; it must be a power of two from 32 to 4096");
+    lut::require_block_size(args.block_size, "block_size");
   }
 }
 
 void check_pointers(const Args& args) {
   require_pointer(args.codes, "codes");
   require_pointer(args.out, "out");
-  if (args.format == ISOBIT_LUT_TABLE_16 || args.format == ISOBIT_LUT_TABLE_256) {
-    require_pointer(args.table, "table");
-  } else {
-    require(args.table == nullptr, "table is set, but format names a built-in one");
-  }
-  if (args.absmax_codes == nullptr) {
-    require(args.absmax != nullptr, "absmax is null, and so is absmax_codes");
-    return;
-  }
-  require(args.absmax == nullptr, "absmax and absmax_codes are both set; give one of them");
-  require_pointer(args.nested_table, "nested_table");
-  require_pointer(args.nested_absmax, "nested_absmax");
-  require(is_power_of_two(args.nested_block_size), "nested_block_size is ", args.nested_block_size,
-          "; it must be a power of two");
+  lut::require_table_and_scales(
+      args, args.format == ISOBIT_LUT_TABLE_16 || args.format == ISOBIT_LUT_TABLE_256);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "lut/tables.h"
+#include "formats/lut_tables.h"
 #include "numerics/formats.h"
 #include "numerics/indexing.h"
 #include "platform/avx2.h"

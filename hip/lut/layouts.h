@@ -14,7 +14,7 @@
 #include <type_traits>
 
 #include "core/arguments.h"
-#include "lut/tables.h"
+#include "formats/lut_tables.h"
 #include "numerics/formats.h"
 #include "numerics/indexing.h"
 #include "platform/arrays.h"

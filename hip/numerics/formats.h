@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "isobit/core.h"
+#include "numerics/indexing.h"
 #include "platform/qualifiers.h"
 
 namespace isobit::numerics {
@@ -73,6 +74,13 @@ struct F16 {
  private:
   static constexpr uint32_t kRebias = 127 - 15;
 };
+
+// Element `index` of an array of a checked dtype, at any address.
+ISOBIT_HOST_DEVICE float load_float(const void* array, isobit_dtype dtype, int64_t index) {
+  if (dtype == ISOBIT_F32) return load_unaligned<float>(array, index);
+  const auto bits = load_unaligned<uint16_t>(array, index);
+  return dtype == ISOBIT_F16 ? F16::widen(bits) : BF16::widen(bits);
+}
 
 // Calls body(F32{}), body(F16{}) or body(BF16{}) for a dtype that has been checked.
 template <class Body>

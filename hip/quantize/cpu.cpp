@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/thread_pool.h"
-#include "lut/tables.h"
+#include "formats/lut_tables.h"
 #include "numerics/float_mode.h"
 #include "numerics/midpoint.h"
 #include "platform/avx2.h"

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "lut/tables.h"
+#include "formats/lut_tables.h"
 #include "numerics/midpoint.h"
 #include "platform/target.h"
 #include "quantize/workspace.h"

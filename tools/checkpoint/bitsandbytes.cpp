@@ -4,8 +4,8 @@
 
 #include "checkpoint/formats.h"
 #include "files/located.h"
+#include "formats/lut_tables.h"
 #include "isobit/lut.hpp"
-#include "lut/tables.h"
 #include "numerics/formats.h"
 #include "numerics/indexing.h"
 

@@ -7,8 +7,8 @@
 
 #include "checkpoint/formats.h"
 #include "checkpoint/linear_layers.h"
+#include "formats/lut_tables.h"
 #include "isobit/quantize.hpp"
-#include "lut/tables.h"
 #include "numerics/formats.h"
 #include "numerics/indexing.h"
 #include "operators/quantize/adapters.h"

@@ -12,27 +12,6 @@ constexpr Digest kDigests[] = {
 #include "operators/lut/digests.inc"
 };
 
-void bind_scales(Frame& frame, int64_t blocks, isobit_lut_dequantize_args& args) {
-  const Case& given = frame.given();
-  if (!given.has_tensor("nested_absmax")) {
-    given.expect_elements("absmax", "F32", blocks);
-    args.absmax = frame.input<float>("absmax");
-    return;
-  }
-  args.nested_block_size = given.integer("nested_blocksize", 256);
-  require_size(args.nested_block_size, "attribute 'nested_blocksize'");
-  require(args.nested_block_size > 0, "attribute 'nested_blocksize' is 0");
-  // A checkpoint calls the codes absmax too.
-  const std::string codes = given.has_tensor("absmax_code") ? "absmax_code" : "absmax";
-  given.expect_elements(codes, "U8", blocks);
-  given.expect_elements("nested_table", "F32", 256);
-  given.expect_elements("nested_absmax", "F32", ceil_div(blocks, args.nested_block_size));
-  args.absmax_codes = frame.input<uint8_t>(codes);
-  args.nested_table = frame.input<float>("nested_table");
-  args.nested_absmax = frame.input<float>("nested_absmax");
-  args.nested_offset = given.real("nested_offset");
-}
-
 Invoke bind_lut_dequantize(Frame& frame) {
   const Case& given = frame.given();
   isobit_lut_dequantize_args args{};
@@ -51,7 +30,7 @@ Invoke bind_lut_dequantize(Frame& frame) {
                         args.format >= ISOBIT_LUT_TABLE_256 ? total : ceil_div(total, 2));
   args.codes = frame.input("codes");
   args.table = frame.input<float>("table");
-  bind_scales(frame, ceil_div(total, args.block_size), args);
+  bind_lut_scales(frame, ceil_div(total, args.block_size), args);
   args.out = frame.output("out", type_name(args.dtype), {args.count});
   return [args](const Context& context, isobit_stream stream) {
     lut_dequantize(context, args, stream);
@@ -73,6 +52,27 @@ isobit_lut_format lut_format_of(const Case& given) {
   if (name == "fp4") return ISOBIT_LUT_FP4;
   require(name == "int8", "attribute 'table' is '", name, "', not nf4, fp4 or int8");
   return ISOBIT_LUT_INT8_ROWS;
+}
+
+void bind_lut_scales(Frame& frame, int64_t blocks, isobit_lut_dequantize_args& args) {
+  const Case& given = frame.given();
+  if (!given.has_tensor("nested_absmax")) {
+    given.expect_elements("absmax", "F32", blocks);
+    args.absmax = frame.input<float>("absmax");
+    return;
+  }
+  args.nested_block_size = given.integer("nested_blocksize", 256);
+  require_size(args.nested_block_size, "attribute 'nested_blocksize'");
+  require(args.nested_block_size > 0, "attribute 'nested_blocksize' is 0");
+  // A checkpoint calls the codes absmax too.
+  const std::string codes = given.has_tensor("absmax_code") ? "absmax_code" : "absmax";
+  given.expect_elements(codes, "U8", blocks);
+  given.expect_elements("nested_table", "F32", 256);
+  given.expect_elements("nested_absmax", "F32", ceil_div(blocks, args.nested_block_size));
+  args.absmax_codes = frame.input<uint8_t>(codes);
+  args.nested_table = frame.input<float>("nested_table");
+  args.nested_absmax = frame.input<float>("nested_absmax");
+  args.nested_offset = given.real("nested_offset");
 }
 
 void add_lut_adapters(std::vector<Adapter>& list) {

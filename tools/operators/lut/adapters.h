@@ -14,6 +14,10 @@ void add_lut_adapters(std::vector<Adapter>& list);
 // From the tensor or the attribute "table".
 isobit_lut_format lut_format_of(const Case& given);
 
+// For any operator whose cases hold such a weight.
+void bind_lut_scales(Frame& frame, int64_t blocks, isobit_lut_dequantize_args& args);
+isobit_ggml_type ggml_type_of(const Case& given);
+
 struct LutSpec {
   std::string table = "nf4";  // nf4, fp4, int8, or table16 or table256 for a random one.
   std::string dtype = "bf16";

@@ -13,17 +13,19 @@ void expect_scales(const Case& given, const std::string& own_type, const Shape& 
 
 }  // namespace
 
+isobit_ggml_type ggml_type_of(const Case& given) {
+  const std::string type = lower_case(given.text("type"));
+  if (type == "q4_0") return ISOBIT_GGML_Q4_0;
+  if (type == "iq4_nl") return ISOBIT_GGML_IQ4_NL;
+  require(type == "mxfp4", "attribute 'type' is '", type, "', not q4_0, iq4_nl or mxfp4");
+  return ISOBIT_GGML_MXFP4;
+}
+
 Invoke bind_ggml_dequantize(Frame& frame) {
   const Case& given = frame.given();
-  const std::string type = lower_case(given.text("type"));
-  isobit_ggml_dequantize_args args{.dtype = given.float_type("dtype")};
-  if (type == "q4_0") args.type = ISOBIT_GGML_Q4_0;
-  if (type == "iq4_nl") args.type = ISOBIT_GGML_IQ4_NL;
-  if (type == "mxfp4") args.type = ISOBIT_GGML_MXFP4;
-  require(args.type != 0, "attribute 'type' is '", type, "', not q4_0, iq4_nl or mxfp4");
-
+  isobit_ggml_dequantize_args args{.type = ggml_type_of(given), .dtype = given.float_type("dtype")};
   const Tensor& blocks = given.tensor("blocks");
-  const int64_t block_bytes = type == "mxfp4" ? 17 : 18;
+  const int64_t block_bytes = args.type == ISOBIT_GGML_MXFP4 ? 17 : 18;
   require(blocks.type == "U8" && blocks.count() % block_bytes == 0, "tensor 'blocks' is ",
           blocks.type, " ", to_string(blocks.shape), ", not U8 in whole blocks of ", block_bytes,
           " bytes");

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "lut/tables.h"
+#include "formats/lut_tables.h"
 #include "numerics/formats.h"
 #include "operators/quantize/adapters.h"
 

@@ -1,4 +1,4 @@
-#include "gptq/weight.h"
+#include "formats/gptq_weight.h"
 
 #include "core/arguments.h"
 
