@@ -6,6 +6,8 @@
 //   Params       trivially copyable arguments
 //   Shared       its shared memory, uninitialised; NoShared for none
 //   static ISOBIT_DEVICE void run(const Params&, Shared&)
+//   static ISOBIT_DEVICE void warm_up(const Params&)
+//                optional: may run before earlier kernels have finished, so it may only prefetch
 // Shared memory is handed in so that the simulator can poison it and check its bounds.
 #pragma once
 
@@ -23,6 +25,11 @@ inline namespace ISOBIT_TARGET {
 
 struct NoShared {};
 
+template <class Kernel>
+ISOBIT_DEVICE void warm_up(const typename Kernel::Params& params) {
+  if constexpr (requires { Kernel::warm_up(params); }) Kernel::warm_up(params);
+}
+
 #if ISOBIT_SIMULATED
 
 template <class Op, int kVariant>
@@ -32,8 +39,9 @@ template <class Op, int kVariant, class Kernel>
 void enqueue(const Call& call, Grid grid, const typename Kernel::Params& params) {
   using Shared = typename Kernel::Shared;
   const auto body = [](const void* erased, void* shared) {
-    Kernel::run(*static_cast<const typename Kernel::Params*>(erased),
-                *static_cast<Shared*>(shared));
+    const auto& given = *static_cast<const typename Kernel::Params*>(erased);
+    warm_up<Kernel>(given);
+    Kernel::run(given, *static_cast<Shared*>(shared));
   };
   sim::run_grid(call.device, grid, {body, &params, Kernel::kThreads, sizeof(Shared)});
 }
@@ -74,10 +82,12 @@ __global__ void ISOBIT_LAUNCH_BOUNDS(kThreads, kMinBlocks<Kernel>)
     trap();
   } else if constexpr (kDynamicShared<Kernel> > 0) {
     extern __shared__ __attribute__((aligned(128))) unsigned char dynamic_shared[];
+    warm_up<Kernel>(params);
     await_earlier_work();
     Kernel::run(params, *reinterpret_cast<Shared*>(dynamic_shared));
   } else {
     __shared__ Shared shared;
+    warm_up<Kernel>(params);
     await_earlier_work();
     Kernel::run(params, shared);
   }

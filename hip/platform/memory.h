@@ -60,6 +60,25 @@ ISOBIT_DEVICE Vector load_vector(const void* address) {
     return load_aligned<Vector>(address);
 }
 
+// A power of two of words, aligned to their size or to a vector's.
+template <int kCount>
+struct alignas(kCount < 4 ? 4 * kCount : 16) Words {
+  uint32_t word[kCount];
+};
+
+template <int kCount, Reuse kReuse = Reuse::kLikely>
+ISOBIT_DEVICE Words<kCount> load_words(const void* address) {
+#if ISOBIT_NVIDIA_CODE
+  if constexpr (kReuse == Reuse::kNone && kCount == 1) {
+    return {{__ldcs(static_cast<const uint32_t*>(address))}};
+  } else if constexpr (kReuse == Reuse::kNone && kCount == 2) {
+    const uint2 words = __ldcs(static_cast<const uint2*>(address));
+    return {{words.x, words.y}};
+  } else
+#endif
+    return load_aligned<Words<kCount>>(address);
+}
+
 template <Reuse kReuse = Reuse::kLikely>
 ISOBIT_DEVICE void store_vector(void* address, const Vector& vector) {
   if constexpr (kReuse == Reuse::kNone) {

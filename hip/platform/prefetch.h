@@ -26,6 +26,16 @@ ISOBIT_DEVICE void prefetch_to_l2([[maybe_unused]] const void* address,
                                   [[maybe_unused]] uint32_t bytes) {
 #if ISOBIT_NVIDIA_CODE && __CUDA_ARCH__ >= 900
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#elif ISOBIT_SIMULATED
+  if (bytes > 0) prefetch(static_cast<const char*>(address) + bytes - 1);
+#endif
+}
+
+// For warm_up in a short kernel: lets the next kernel's warm_up start without waiting for this
+// one's turn. The next kernel's run still waits for this one, and so for all before it.
+ISOBIT_DEVICE void let_next_kernel_warm_up() {
+#if ISOBIT_NVIDIA_CODE && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

@@ -27,13 +27,14 @@ constexpr int kPoison = 0xff;      // A NaN in every float format.
 constexpr int kConvergedRun = 32;  // Lanes that NVIDIA requires at the same exchange.
 constexpr std::align_val_t kSharedAlignment{128};
 
-enum class State { kReady, kAtBarrier, kAtExchange, kReturned };
+enum class State { kReady, kAtBarrier, kAtExchange, kAtInstruction, kReturned };
 
 struct Thread {
   State state = State::kReady;
   int offered = 0;
   int source = 0;
   int received = 0;
+  WaveInstruction instruction = nullptr;
 };
 
 class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each grid.
@@ -41,6 +42,7 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
   void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel);
 
   [[nodiscard]] int wave_size() const { return wave_size_; }
+  [[nodiscard]] std::string_view architecture() const { return architecture_; }
 
   void wait(State state) {
     threads_[current_].state = state;
@@ -55,20 +57,29 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
     return thread.received;
   }
 
+  void offer(WaveInstruction instruction, void* operands) {
+    threads_[current_].instruction = instruction;
+    operands_[current_] = operands;
+    wait(State::kAtInstruction);
+  }
+
  private:
   static void run_thread();
   void run_block();
   void make_ready(int thread);
   void complete_exchange(int wave);
+  void complete_instruction(int wave);
   void report(const char* fault, int thread);
 
   std::deque<Fiber> fibers_;
   std::vector<Thread> threads_;
+  std::vector<void*> operands_;
   std::vector<int> ready_;
   std::vector<int> ready_in_wave_;
   std::mt19937_64 random_;
   const Kernel* kernel_ = nullptr;
   void* shared_ = nullptr;
+  std::string_view architecture_;
   int wave_size_ = 0;
   int current_ = 0;
   std::string fault_;
@@ -89,6 +100,8 @@ void Scheduler::run_grid(const Device& device, platform::Grid grid, const Kernel
   while (std::ssize(fibers_) < kernel.threads) fibers_.emplace_back(run_thread);
   kernel_ = &kernel;
   shared_ = shared.get();
+  architecture_ = device.architecture;
+  operands_.resize(kernel.threads);
   wave_size_ = device.wave_size;
   random_.seed(device.seed);
   fault_.clear();
@@ -118,6 +131,7 @@ void Scheduler::run_block() {
     fibers_[current_].resume();
     const int wave = current_ / wave_size_;
     if (--ready_in_wave_[wave] == 0) complete_exchange(wave);
+    if (ready_in_wave_[wave] == 0) complete_instruction(wave);
     if (!ready_.empty()) continue;
     // As on a GPU, a barrier does not wait for threads that have returned.
     for (int thread = 0; thread < kernel_->threads; ++thread) {
@@ -162,6 +176,21 @@ void Scheduler::complete_exchange(int wave) {
   }
 }
 
+void Scheduler::complete_instruction(int wave) {
+  const int begin = wave * wave_size_;
+  const auto lanes =
+      std::span(threads_).subspan(begin, std::min(wave_size_, kernel_->threads - begin));
+  const auto waiting = std::ranges::count(lanes, State::kAtInstruction, &Thread::state);
+  if (waiting == 0) return;
+  const char* fault = waiting < wave_size_
+                          ? "is in a wave of which only part reaches a matrix instruction"
+                          : lanes[0].instruction(std::span(operands_).subspan(begin, wave_size_));
+  if (fault != nullptr) report(fault, begin);
+  for (int thread = begin; thread < begin + std::ssize(lanes); ++thread) {
+    if (threads_[thread].state == State::kAtInstruction) make_ready(thread);
+  }
+}
+
 void Scheduler::report(const char* fault, int thread) {
   if (!fault_.empty()) return;
   fault_ = concat("thread ", thread, " of block (", position.block.x, ", ", position.block.y, ") ",
@@ -176,10 +205,16 @@ void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel) {
   scheduler.run_grid(device, grid, kernel);
 }
 
+std::string_view architecture() { return scheduler.architecture(); }
+
 int wave_size() { return scheduler.wave_size(); }
 
 void barrier() { scheduler.wait(State::kAtBarrier); }
 
 int read_lane(int value, unsigned lane) { return scheduler.exchange(value, lane); }
+
+void run_on_wave(WaveInstruction instruction, void* operands) {
+  scheduler.offer(instruction, operands);
+}
 
 }  // namespace isobit::sim

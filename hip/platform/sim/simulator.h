@@ -6,6 +6,8 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
+#include <string_view>
 
 #include "core/call.h"
 #include "platform/gpu.h"
@@ -39,8 +41,13 @@ struct Kernel {
 void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel);
 
 // For use within a kernel.
+std::string_view architecture();
 int wave_size();
 void barrier();
 int read_lane(int value, unsigned lane);
+
+// An instruction of a whole wave. It is given each lane's operands, and returns a fault or null.
+using WaveInstruction = const char* (*)(std::span<void* const> operands);
+void run_on_wave(WaveInstruction instruction, void* operands);
 
 }  // namespace isobit::sim
