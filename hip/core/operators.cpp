@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "gptq/operators.h"
 #include "lut/operators.h"
+#include "matmul/operators.h"
 #include "mhc/operators.h"
 #include "ngram/operators.h"
 #include "quantize/operators.h"
@@ -40,6 +41,8 @@ std::span<const OperatorInfo> operators() {
       describe<op::mhc_pre>(),          describe<op::mhc_post>(),
       describe<op::mhc_post_pre>(),     describe<op::mhc_head>(),
       describe<op::lut_quantize>(),
+      describe<op::matmul_pack>(),      describe<op::lut_matmul>(),
+      describe<op::matmul_combine>(),
   };
   return all;
 }

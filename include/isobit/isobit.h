@@ -5,6 +5,7 @@
 #include "isobit/core.h"
 #include "isobit/gptq.h"
 #include "isobit/lut.h"
+#include "isobit/matmul.h"
 #include "isobit/mhc.h"
 #include "isobit/ngram.h"
 #include "isobit/quantize.h"

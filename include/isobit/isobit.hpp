@@ -4,6 +4,7 @@
 #include "isobit/core.hpp"
 #include "isobit/gptq.hpp"
 #include "isobit/lut.hpp"
+#include "isobit/matmul.hpp"
 #include "isobit/mhc.hpp"
 #include "isobit/ngram.hpp"
 #include "isobit/quantize.hpp"

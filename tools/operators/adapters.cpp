@@ -2,6 +2,7 @@
 #include "operators/gptq/adapters.h"
 #include "harness/adapter.h"
 #include "operators/lut/adapters.h"
+#include "operators/matmul/adapters.h"
 #include "operators/mhc/adapters.h"
 #include "operators/ngram/adapters.h"
 #include "operators/quantize/adapters.h"
@@ -18,6 +19,7 @@ std::span<const Adapter> adapters() {
     add_state_adapters(list);
     add_gptq_adapters(list);
     add_mhc_adapters(list);
+    add_matmul_adapters(list);
     return list;
   }();
   return all;
