@@ -104,7 +104,9 @@ class Installed(unittest.TestCase):
     def test_the_command_is_the_build_that_is_asked_for(self):
         command = self.folder / "link"
         command.symlink_to(self.prefix / "bin/isobit")
-        run(command, "conform", "--filter", "ggml_dequantize", "--backend", "cpu")
+        run(
+            command, "conform", "--filter", "ggml_dequantize", "--backend", "cpu", ISOBIT_GPU="auto"
+        )
         installed = VENDORS or ["none"]
         for vendor in ("nvidia", "amd", "none"):
             if vendor in installed:

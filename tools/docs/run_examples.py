@@ -51,6 +51,7 @@ class Scratch:
             "PATH": f"{command.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
             "PKG_CONFIG_PATH": ":".join(map(str, args.prefix.glob("lib*/**/pkgconfig"))),
             "CMAKE_PREFIX_PATH": str(args.prefix),
+            "ISOBIT_GPU": "auto",
             "prefix": str(args.prefix),
         }
 
