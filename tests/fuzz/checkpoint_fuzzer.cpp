@@ -1,5 +1,6 @@
 // The input is "CONFIG\fINDEX\fHEADER\fDATA".
 #include "checkpoint/dequantize.h"
+#include "checkpoint/quantize.h"
 #include "fuzz/input.h"
 #include "support/command.h"
 
@@ -12,9 +13,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   test::store(input / "config.json", test::take_section(text));
   test::store(input / "model.safetensors.index.json", test::take_section(text));
   test::store_safetensors(input / "a.safetensors", text);
-  test::expect_success_or_refusal([] {
-    tools::dequantize_checkpoint(
-        context, {.input = input.path(), .output = output / "out", .replace = true});
-  });
+  const tools::RewriteRequest request{input.path(), output / "out", true};
+  test::expect_success_or_refusal([&] { tools::dequantize_checkpoint(context, request); });
+  test::expect_success_or_refusal(
+      [&] { tools::quantize_checkpoint(context, request, {.nested = true}); });
   return 0;
 }
