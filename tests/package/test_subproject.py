@@ -2,6 +2,7 @@
 
 import platform
 import re
+import shutil
 import sys
 import tempfile
 import unittest
@@ -71,7 +72,8 @@ class Subproject(unittest.TestCase):
         self.assertFalse((self.folder / "prefix").exists())
 
     def test_a_parent_that_has_only_c_can_add_the_folder(self):
-        source = self.tree / "_deps/isobit-src"
-        tree = build_consumer(self.folder, "folder", SOURCE_DIR=source, **SETTINGS)
+        # Where FetchContent would put it, so that ccache knows the objects.
+        source = shutil.copytree(self.tree / "_deps/isobit-src", self.folder / "c/_deps/isobit-src")
+        tree = build_consumer(self.folder, "c", SOURCE_DIR=source, **SETTINGS)
         for library in ("isobit", "static"):
             run(tree / f"c_{library}")
