@@ -46,9 +46,13 @@ struct PackKernel {
     auto* words = static_cast<uint32_t*>(packing.args.packed);
     const int64_t thread = int64_t{blockIdx.x} * kThreads + threadIdx.x;
     if (thread == 0) {
-      const float* table = packing.args.table;
-      *static_cast<Header*>(packing.args.packed) =
-          weight.format == ISOBIT_MATMUL_TABLE_16 ? round_table(table) : packing.header;
+      // Not ?:, for which clang makes a copy in scratch memory.
+      Header& header = *static_cast<Header*>(packing.args.packed);
+      if (weight.format == ISOBIT_MATMUL_TABLE_16) {
+        header = round_table(packing.args.table);
+      } else {
+        header = packing.header;
+      }
     }
     constexpr int kHeaderWords = sizeof(Header) / 4;
     const int64_t records = weight.records_offset() / 4;
