@@ -57,7 +57,7 @@ def dequantize_4bit(
 
 
 def pack_4bit(
-    A: Tensor, quant_state: Any, *, n_range: Pair | None = None, k_shard: Pair = (0, 1)
+    A: Tensor, quant_state: Any, *, n_range: Pair | None = None, k_shard: Pair | None = None
 ) -> PackedWeight:
     """`pack_lut`, for what bitsandbytes.functional.quantize_4bit returns."""
     state = quant_state

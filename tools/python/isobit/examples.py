@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from isobit.matmul import pack_lut
+from isobit.ops.quantize import dynamic_table
 from isobit.ops.state import new_state_plan, state_plan
 
 Arguments = dict[str, Any]
@@ -60,9 +62,11 @@ def outcome(name: str, arguments: Arguments, result: Any) -> Any:
 
 def _weights(normal: Callable[..., Tensor], below: Callable[..., Tensor]) -> dict[str, Arguments]:
     shape = [24, 512]
-    codes = below(256, 24, 256)
-    nested = {"nested_table": normal(256), "nested_absmax": normal(1), "nested_offset": 0.5}
+    codes, absmax = below(256, 24, 256), normal(192).abs()
+    nested = {"nested_table": dynamic_table(), "nested_absmax": normal(1), "nested_offset": 0.5}
     return {
+        "lut_quantize": {"x": normal(3, 67), "format": "table_16", "table": normal(16)},
+        "lut_nest_scales": {"absmax": normal(300).abs(), "nested_table": dynamic_table()},
         "lut_dequantize": {"codes": codes, "absmax": below(256, 192), "shape": shape, **nested},
         "ggml_dequantize": {"blocks": below(64, 4, 18), "shape": [2, 64], "type": "q4_0"},
         "mxfp4_dequantize": {"codes": below(256, 2, 5, 3, 16), "scales": below(9, 2, 5, 3) + 120},
@@ -78,6 +82,23 @@ def _weights(normal: Callable[..., Tensor], below: Callable[..., Tensor]) -> dic
             "scales": normal(2, 16, dtype=torch.float16),
             "g_idx": below(2, 64, dtype=torch.int32),
         },
+        "matmul_pack": {
+            "codes": codes,
+            "scales": absmax,
+            "format": "nf4",
+            "shape": shape,
+            "block_size": 64,
+        },
+        "lut_matmul": {
+            "x": normal(5, 512, dtype=torch.bfloat16),
+            "packed": pack_lut(codes, absmax, shape).data,
+            "format": "nf4",
+            "outputs": 24,
+            "inputs": 512,
+            "block_size": 64,
+            "bias": normal(24),
+        },
+        "matmul_combine": {"partials": normal(4, 5, 24), "dtype": torch.half, "bias": normal(24)},
     }
 
 

@@ -29,7 +29,7 @@ class PackedWeight:
     outputs: int
     inputs: int
     block_size: int
-    shards: int = 1
+    shards: int = 0  # How many shards of K this is one of. 0 for a weight that is not one.
 
     def to(self, device: torch.device | str) -> "PackedWeight":
         return dataclasses.replace(self, data=self.data.to(device=device))
@@ -46,10 +46,10 @@ def _pack(
     shape: Sequence[int],
     block_size: int,
     n_range: Pair | None,
-    k_shard: Pair,
+    k_shard: Pair | None,
     **rest: Any,
 ) -> PackedWeight:
-    index, count = k_shard
+    index, count = k_shard or (0, 1)
     if len(shape) != 2:
         raise InvalidArgument(f"shape is {list(shape)}; it must be [N, K]")
     if count not in (1, 2, 4, 8) or not 0 <= index < count or shape[1] % count != 0:
@@ -61,7 +61,7 @@ def _pack(
     k_range = index * inputs, (index + 1) * inputs
     data = ops.matmul_pack(codes, scales, format, shape, block_size, n_range, k_range, **rest)
     outputs = n_range[1] - n_range[0] if n_range else shape[0]
-    return PackedWeight(data, format, outputs, inputs, block_size, count)
+    return PackedWeight(data, format, outputs, inputs, block_size, count if k_shard else 0)
 
 
 def pack_lut(
@@ -77,7 +77,7 @@ def pack_lut(
     nested_block_size: int = 256,
     nested_offset: float = 0.0,
     n_range: Pair | None = None,
-    k_shard: Pair = (0, 1),
+    k_shard: Pair | None = None,
 ) -> PackedWeight:
     """Packs an "nf4", "fp4" or "table_16" weight of `shape` [N, K]. See `lut_dequantize`."""
     choose("format", format, {name: capi.LUT_FORMATS[name] for name in ("nf4", "fp4", "table_16")})
@@ -99,7 +99,7 @@ def pack_gptq(
     format: str = "v1",
     *,
     n_range: Pair | None = None,
-    k_shard: Pair = (0, 1),
+    k_shard: Pair | None = None,
 ) -> PackedWeight:
     """Packs a 4-bit GPTQ or AWQ layer. See `gptq_dequantize`. A g_idx makes it synchronise."""
     groups, outputs = sizes("scales", scales, "G", "N")
@@ -116,7 +116,7 @@ def pack_gptq(
 
 
 def pack_mxfp4(
-    codes: Tensor, scales: Tensor, *, n_range: Pair | None = None, k_shard: Pair = (0, 1)
+    codes: Tensor, scales: Tensor, *, n_range: Pair | None = None, k_shard: Pair | None = None
 ) -> PackedWeight:
     """Packs a gpt-oss weight, or all its experts at once. See `mxfp4_dequantize`."""
     if scales.dim() == 3 and codes.shape[:1] == scales.shape[:1]:
@@ -132,7 +132,7 @@ def pack_ggml(
     type: str,
     *,
     n_range: Pair | None = None,
-    k_shard: Pair = (0, 1),
+    k_shard: Pair | None = None,
 ) -> PackedWeight:
     """Packs a GGUF tensor of `shape` [N, K]. See `ggml_dequantize`."""
     choose("type", type, capi.GGML_TYPES)

@@ -95,8 +95,8 @@ class Call:
         return int(self.keep(self.empty((size,), torch.uint8)).data_ptr())
 
     def launch(self, args: capi.Struct) -> None:
-        index = self.device.index
-        if self.device.type == "cpu":
+        index: int | None = self.device.index  # A CPU tensor has none.
+        if index is None:
             cpu_context(torch.get_num_threads()).launch(self.name, args)
         else:
             # torch.cuda.current_stream(index).cuda_stream, without building a Stream each time.

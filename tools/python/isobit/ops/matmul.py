@@ -135,7 +135,7 @@ def lut_matmul(
     outputs: int,
     inputs: int,
     block_size: int,
-    shards: int = 1,
+    shards: int = 0,
     bias: Tensor | None = None,
     dtype: torch.dtype | None = None,
     expert_ids: Tensor | None = None,
@@ -158,7 +158,7 @@ def lut_matmul(
         raise InvalidArgument("the weight is a stack of experts, so expert_ids is needed")
     fields["packed"] = call.read("the packed weight", packed, U8, (*experts, size))
     fields |= _read_bias(call, bias, (*experts, outputs))
-    dtype = dtype or (torch.float32 if shards > 1 else x.dtype)
+    dtype = dtype or (torch.float32 if shards else x.dtype)
     fields.update(x_dtype=float_code("x", x.dtype), y_dtype=float_code("dtype", dtype))
     y = call.empty((*rows, outputs), dtype)
     if call.is_real:

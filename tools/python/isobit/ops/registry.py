@@ -12,8 +12,11 @@ from isobit.library import Error
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-# torch.library.custom_op would do the same, at about twice the cost for each call.
+# Not torch.library.custom_op, which costs more for each call and cannot refuse the gradient of an
+# operator that changes an argument.
 _LIBRARY = torch.library.Library("isobit", "DEF")
+_BACKENDS = ("CPU", "CUDA")  # ROCm's tensors have the key CUDA.
+_KERNEL_KEYS = tuple(getattr(torch._C.DispatchKey, key) for key in _BACKENDS)
 
 
 def operator(
@@ -23,7 +26,7 @@ def operator(
 
     def define(kernel: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         op = _define(kernel, kernel, mutates)
-        _LIBRARY.impl(kernel.__name__, _autograd_kernel(op), "Autograd", with_keyset=True)
+        _LIBRARY.impl(kernel.__name__, _autograd_kernel(op, kernel), "Autograd", with_keyset=True)
 
         @functools.wraps(kernel)
         def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -39,7 +42,7 @@ def _define(kernel: Callable[..., Any], fake: Callable[..., Any], mutates: Seque
     name = kernel.__name__
     schema = torch.library.infer_schema(kernel, mutates_args=mutates, op_name=name)
     _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    for key in ("CPU", "CUDA"):  # ROCm's tensors have the key CUDA.
+    for key in _BACKENDS:
         _LIBRARY.impl(name, kernel, key)
     torch.library.register_fake(f"isobit::{name}", fake, lib=_LIBRARY)
     return getattr(torch.ops.isobit, name).default
@@ -52,21 +55,26 @@ def _no_gradient(name: str) -> Error:
     )
 
 
-def _autograd_kernel(op: Any) -> Callable[..., Any]:
+def _autograd_kernel(op: Any, kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Parameters require gradients by default, so only a backward pass counts as asking."""
 
     def run(keyset: Any, *args: Any) -> Any:
+        below = keyset & torch._C._after_autograd_keyset
+        # With no mode or subclass in between, a second trip through the dispatcher would only add
+        # half as much again to the call's cost.
+        if below.highestPriorityTypeId() in _KERNEL_KEYS:
+            return kernel(*args)
         with torch._C._AutoDispatchBelowAutograd():
-            return op.redispatch(keyset & torch._C._after_autograd_keyset, *args)
+            return op.redispatch(below, *args)
 
-    def kernel(keyset: Any, *args: Any) -> Any:
+    def refusing(keyset: Any, *args: Any) -> Any:
         if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*args)):
             return run(keyset, *args)
         if not op._schema.returns:  # There is no result to carry the refusal.
             raise _no_gradient(op.name())
         return _Refusal.apply(op.name(), functools.partial(run, keyset), *args)
 
-    return kernel
+    return refusing
 
 
 def _refuse_gradient(grad: Tensor, name: str, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
