@@ -23,28 +23,13 @@ from typing import Any
 import torch
 
 import harness
-from harness import POINTER, Call
+from harness import Args, Call
+from isobit import capi
 
 SHAPES = [(4096, 4096), (4096, 14336), (8192, 28672)]
 THREADS = [1, 2, 4, 8, 16]
 GROUP_SIZE = 128
-V2, KN, NK = 3, 1, 2
-INT32, INT64 = ctypes.c_int32, ctypes.c_int64
-
-gptq_weight = harness.struct(
-    *[(name, INT32) for name in ("format", "bits", "scale_dtype", "reserved")],
-    *[(name, INT64) for name in ("rows", "columns", "group_size", "groups")],
-    *[(name, POINTER) for name in ("qweight", "qzeros", "scales", "g_idx")],
-)
-plan_args = harness.struct(("weight", POINTER), ("buffer", POINTER), ("buffer_bytes", INT64))
-dequantize_args = harness.struct(
-    ("weight", POINTER),
-    ("plan", POINTER),
-    ("layout", INT32),
-    ("dtype", INT32),
-    *[(name, INT64) for name in ("first_row", "row_count", "first_column", "column_count")],
-    ("out", POINTER),
-)
+KN, NK = capi.GPTQ_LAYOUTS["kn"], capi.GPTQ_LAYOUTS["nk"]
 
 
 @dataclasses.dataclass
@@ -76,32 +61,32 @@ def random_layer(shape: tuple[int, int], bits: int, act_order: bool, device: str
 def bind(isobit: harness.Isobit, layer: Layer, layout: int) -> Call:
     """A call with a plan, which writes to layer.out."""
     k, n = layer.out.shape
-    f16 = harness.DTYPES[torch.float16]
     tensors = {name: getattr(layer, name) for name in ("qweight", "qzeros", "scales", "g_idx")}
-    weight = gptq_weight(
-        format=V2,
+    weight = Args(
+        capi.gptq_weight,
+        format=capi.GPTQ_FORMATS["v2"],
         bits=layer.bits,
-        scale_dtype=f16,
+        scale_dtype=torch.float16,
         rows=k,
         columns=n,
         group_size=GROUP_SIZE,
         **tensors,
     )
-    address = ctypes.addressof(weight)
-    planned = plan_args(weight=address, buffer=torch.empty_like(layer.g_idx), buffer_bytes=4 * k)
-    plan = POINTER()
-    create = isobit.library.isobit_gptq_plan_create
-    isobit.check(create(isobit.context, ctypes.byref(planned), None, ctypes.byref(plan)))
-    args = dequantize_args(
-        weight=address,
+    buffer, plan = torch.empty_like(layer.g_idx), ctypes.c_void_p()
+    planned = Args(capi.gptq_plan_args, weight=weight, buffer=buffer, buffer_bytes=4 * k)
+    arguments = isobit.handle, ctypes.byref(planned.struct), None, ctypes.byref(plan)
+    isobit.library.call("gptq_plan_create", *arguments)
+    args = Args(
+        capi.gptq_dequantize_args,
+        weight=weight,
         plan=plan,
         layout=layout,
-        dtype=f16,
+        dtype=torch.float16,
         row_count=k,
         column_count=n,
         out=layer.out,
     )
-    args.kept_alive = weight, planned
+    args.values["the plan's buffer"] = buffer
     return isobit.bind("gptq_dequantize", args)
 
 
@@ -203,7 +188,7 @@ def cpu_table(args: argparse.Namespace) -> None:
     print(f"4 bits, act-order, 4096 × 4096; memcpy on one thread: {median_ms(copies * 3):.2f} ms\n")
     print("| Threads | torch, ms | [K, N], ms | Speed-up | [N, K], ms |\n" + "|---" * 5 + "|")
     for threads in THREADS:
-        isobit = harness.Isobit(args, harness.CPU, threads)
+        isobit = harness.Isobit(args, "cpu", threads)
         kn, nk = (median_ms(checked_calls(isobit, layers, x, expected) * 3) for x in (KN, NK))
         torch.set_num_threads(threads)
         peer = median_ms(expression)

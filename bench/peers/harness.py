@@ -1,45 +1,41 @@
-"""What the peer benchmarks share: isobit through ctypes, and the method of bench/timing.h."""
+"""What the peer benchmarks share: calls of the C API, and the method of bench/timing.h."""
 
 import argparse
 import ctypes
 import math
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
+# So that a checkout needs no installed package.
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tools" / "python"))
+
+from isobit import capi
+from isobit.library import Context, Library
+from isobit.ops.call import DTYPES
+
 Call = Callable[[], object]
 
-GPU, CPU = 1, 2
-DTYPES = {torch.float32: 1, torch.float16: 2, torch.bfloat16: 3, torch.int32: 5, torch.int64: 6}
-POINTER = ctypes.c_void_p
 
+class Args:
+    """A struct of the C API that takes tensors and other Args as fields, and keeps them alive."""
 
-def struct(*fields: tuple[str, Any]) -> Callable[..., ctypes.Structure]:
-    """A constructor for an argument struct. It sets struct_size, and takes tensors as pointers."""
-    layout = [("struct_size", ctypes.c_size_t), *fields]
-    kind = type("Args", (ctypes.Structure,), {"_fields_": layout})
+    def __init__(self, kind: type[capi.Struct], **values: Any) -> None:
+        self.values = values
+        pointers = {field[0] for field in kind._fields_ if field[1] is capi.TYPES["ptr"]}
 
-    def make(**values: Any) -> ctypes.Structure:
-        unknown = values.keys() - {name for name, _ in fields}
-        if unknown:
-            raise TypeError(f"no such fields: {unknown}")
-        plain = {k: v.data_ptr() if torch.is_tensor(v) else v for k, v in values.items()}
-        made: ctypes.Structure = kind(struct_size=ctypes.sizeof(kind), **plain)
-        made.tensors = values  # Keeps them alive.
-        return made
+        def plain(name: str, value: Any) -> Any:
+            if isinstance(value, Args):
+                return ctypes.addressof(value.struct) if name in pointers else value.struct
+            if isinstance(value, torch.dtype):
+                return DTYPES[value]
+            return value.data_ptr() if torch.is_tensor(value) else value
 
-    return make
-
-
-context_options = struct(
-    ("backend", ctypes.c_int32),
-    ("device", ctypes.c_int32),
-    ("cpu_threads", ctypes.c_int64),
-    ("tuning_file", ctypes.c_char_p),
-)
+        self.struct: capi.Struct = kind(**{k: plain(k, v) for k, v in values.items()})
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
@@ -49,30 +45,20 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-class Isobit:
-    """The shared library and one context."""
+class Isobit(Context):
+    """A context for calls that write to buffers of the benchmark's choosing."""
 
-    def __init__(self, args: argparse.Namespace, backend: int = GPU, threads: int = 0) -> None:
-        self.library = ctypes.CDLL(str(args.library.resolve()))
-        self.library.isobit_last_error.restype = ctypes.c_char_p
-        self.on_gpu = backend == GPU
-        self.context = POINTER()
-        tuning = bytes(args.tuning) if args.tuning and self.on_gpu else None
-        options = context_options(backend=backend, cpu_threads=threads, tuning_file=tuning)
-        create = self.library.isobit_context_create
-        self.check(create(ctypes.byref(options), ctypes.byref(self.context)))
+    def __init__(self, args: argparse.Namespace, backend: str = "gpu", threads: int = 0) -> None:
+        self.on_gpu = backend == "gpu"
+        tuning = args.tuning if self.on_gpu else None
+        super().__init__(Library(args.library), backend, 0, threads, tuning)
 
-    def check(self, status: int) -> None:
-        if status != 0:
-            raise RuntimeError(self.library.isobit_last_error().decode())
-
-    def bind(self, name: str, args: ctypes.Structure) -> Call:
+    def bind(self, name: str, args: Args) -> Call:
         """A call of isobit_NAME, on whichever stream is current when it is made."""
-        function = getattr(self.library, f"isobit_{name}")
 
         def call() -> None:
             stream = torch.cuda.current_stream().cuda_stream if self.on_gpu else None
-            self.check(function(self.context, ctypes.byref(args), POINTER(stream)))
+            self.launch(name, args.struct, stream)
 
         return call
 

@@ -4,7 +4,6 @@
 Needs a GPU, and torch and bitsandbytes from PyPI.
 """
 
-import ctypes
 import functools
 from typing import Any
 
@@ -13,28 +12,10 @@ import torch
 from bitsandbytes import functional
 
 import harness
-from harness import POINTER
+from harness import Args
+from isobit import capi
 
 SHAPES = [(4096, 4096), (14336, 4096), (28672, 8192)]
-FORMATS = {"nf4": 1, "fp4": 2}
-
-lut_args = harness.struct(
-    ("format", ctypes.c_int32),
-    ("dtype", ctypes.c_int32),
-    ("codes", POINTER),
-    ("table", POINTER),
-    ("block_size", ctypes.c_int64),
-    ("absmax", POINTER),
-    ("absmax_codes", POINTER),
-    ("nested_table", POINTER),
-    ("nested_absmax", POINTER),
-    ("nested_block_size", ctypes.c_int64),
-    ("nested_offset", ctypes.c_float),
-    ("reserved", ctypes.c_int32),
-    ("first", ctypes.c_int64),
-    ("count", ctypes.c_int64),
-    ("out", POINTER),
-)
 
 
 def scale_args(state: Any) -> dict[str, Any]:
@@ -59,9 +40,10 @@ def compare(
         codes, state = functional.quantize_4bit(
             out, blocksize=64, quant_type=table, compress_statistics=nested
         )
-        args = lut_args(
-            format=FORMATS[table],
-            dtype=harness.DTYPES[out.dtype],
+        args = Args(
+            capi.lut_dequantize_args,
+            format=capi.LUT_FORMATS[table],
+            dtype=out.dtype,
             codes=codes,
             block_size=64,
             count=out.numel(),

@@ -4,7 +4,6 @@
 Needs a GPU, and torch, flashinfer-python, liger-kernel and transformers from PyPI.
 """
 
-import ctypes
 import functools
 import json
 import math
@@ -19,7 +18,8 @@ from typing import Any
 import torch
 
 import harness
-from harness import POINTER
+from harness import Args
+from isobit import capi
 
 # Both sides of each boundary between shape classes.
 TOKENS = [1, 4, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 768, 1024, 2048, 2049, 4096]
@@ -28,38 +28,6 @@ PEER_TOKENS = [1, 16, 64, 256, 1024, 4096, 16384]
 STREAMS, ROWS, EPS, POST_MULT, ITERATIONS = 4, 24, 1e-6, 2.0, 20
 # Rows of H that must move for each token.
 ROWS_MOVED = {"pre": 5, "post": 9, "post_pre": 10}
-
-
-def fields(kind: Any, names: str) -> list[tuple[str, Any]]:
-    return [(name, kind) for name in names.split()]
-
-
-I32, I64, F32 = ctypes.c_int32, ctypes.c_int64, ctypes.c_float
-SIZES = [*fields(I32, "dtype streams"), *fields(I64, "tokens hidden")]
-RESIDUAL = [("residual", POINTER), *fields(I64, "residual_token_stride residual_stream_stride")]
-pre_args = harness.struct(
-    *SIZES,
-    *RESIDUAL,
-    *fields(POINTER, "fn scale base"),
-    *fields(F32, "rms_eps hc_eps post_mult"),
-    ("sinkhorn_iters", I32),
-    *fields(POINTER, "pre_in norm_weight"),
-    ("norm_dtype", I32),
-    ("norm_eps", F32),
-    *fields(POINTER, "pre post comb mixes layer_input"),
-    ("layer_input_token_stride", I64),
-    ("workspace", POINTER),
-    ("workspace_bytes", I64),
-)
-post_args = harness.struct(
-    *SIZES,
-    ("x", POINTER),
-    ("x_token_stride", I64),
-    *RESIDUAL,
-    *fields(POINTER, "post comb out"),
-    *fields(I64, "out_token_stride out_stream_stride"),
-)
-post_pre_args = harness.struct(*fields(POINTER, "post pre"))
 
 
 class Buffers:
@@ -84,12 +52,14 @@ Bind = Callable[[Buffers], Callable[[], torch.Tensor]]
 def bind_isobit(
     isobit: harness.Isobit, op: str, form: str, b: Buffers
 ) -> Callable[[], torch.Tensor]:
-    bf16, size = harness.DTYPES[torch.bfloat16], I64()
-    query = isobit.library.isobit_mhc_workspace_bytes
-    isobit.check(query(I64(b.tokens), STREAMS, I64(b.hidden), ctypes.byref(size)))
+    bf16 = torch.bfloat16
+    size = isobit.library.size("mhc_workspace_bytes", b.tokens, STREAMS, b.hidden)
     sizes = {"dtype": bf16, "streams": STREAMS, "tokens": b.tokens, "hidden": b.hidden}
-    post = post_args(**sizes, x=b.x, residual=b.residual, post=b.post, comb=b.comb, out=b.out)
-    pre = pre_args(
+    post = Args(
+        capi.mhc_post_args, **sizes, x=b.x, residual=b.residual, post=b.post, comb=b.comb, out=b.out
+    )
+    pre = Args(
+        capi.mhc_pre_args,
         **sizes,
         residual=b.residual if op == "pre" else b.out,
         fn=b.fn,
@@ -107,10 +77,10 @@ def bind_isobit(
         post=b.new_post,
         comb=b.new_comb,
         layer_input=b.layer_input,
-        workspace=torch.empty(size.value, dtype=torch.uint8, device="cuda"),
-        workspace_bytes=size.value,
+        workspace=torch.empty(size, dtype=torch.uint8, device="cuda"),
+        workspace_bytes=size,
     )
-    both = post_pre_args(post=ctypes.addressof(post), pre=ctypes.addressof(pre))
+    both = Args(capi.mhc_post_pre_args, post=post, pre=pre)
     structs = {"pre": pre, "post": post, "post_pre": both}
 
     def call() -> torch.Tensor:

@@ -4,53 +4,18 @@
 Needs a GPU with 24 GB, and torch from PyPI.
 """
 
-import ctypes
 import functools
 from collections.abc import Sequence
 
 import torch
 
 import harness
-from harness import POINTER
+from harness import Args
+from isobit import capi
 
 TOKENS = 32768
 MODULUS = 377279
-I32, I64 = ctypes.c_int32, ctypes.c_int64
-
-# The batch and the rules are members of the argument structs, so their fields are spelt in place.
-BATCH = [
-    ("tokens", POINTER),
-    ("count", I64),
-    ("token_type", I32),
-    ("batch_reserved", I32),
-    ("offsets", POINTER),
-    ("sequences", I64),
-    ("history", POINTER),
-    ("history_slots", I64),
-    ("history_length", I64),
-    ("slots", POINTER),
-    ("fresh", POINTER),
-]
-BIGRAM = [("modulus", I64), ("current_multiplier", I32), ("previous_multiplier", I32)]
-NGRAM = [
-    ("order", I64),
-    ("columns", I64),
-    ("multipliers", POINTER),
-    ("moduli", POINTER),
-    ("row_offsets", POINTER),
-    ("token_map", POINTER),
-    ("token_map_size", I64),
-    ("pad", I64),
-    ("barrier_token", I64),
-    ("barrier", I32),
-    ("combine", I32),
-]
-TABLE = [("table", POINTER), ("table_rows", I64), ("row_bytes", I64)]
-SIGNS = [("signs", POINTER), ("sign_rows", I64), ("dtype", I32), ("reserved", I32)]
-OUTPUT = [("out", POINTER), ("faults", POINTER)]
-bigram_hash_args = harness.struct(*BATCH, *BIGRAM, *OUTPUT)
-bigram_embed_args = harness.struct(*BATCH, *BIGRAM, *TABLE, *SIGNS, *OUTPUT)
-ngram_embed_args = harness.struct(*BATCH, *NGRAM, *TABLE, *OUTPUT)
+BIGRAM_RULE = Args(capi.bigram_rule, modulus=MODULUS)
 
 
 def bigram_ids(x: torch.Tensor) -> torch.Tensor:
@@ -88,8 +53,8 @@ def random_tokens(count: int, vocabulary: int) -> torch.Tensor:
     return torch.randint(0, vocabulary, (count,), dtype=torch.int32, device="cuda")
 
 
-def batch_of(x: torch.Tensor) -> dict[str, object]:
-    return {"tokens": x, "count": len(x), "token_type": harness.DTYPES[x.dtype]}
+def batch_of(x: torch.Tensor) -> Args:
+    return Args(capi.token_batch, tokens=x, count=len(x), token_type=x.dtype)
 
 
 # Our call, its output, and the peer's call.
@@ -114,7 +79,7 @@ def hash_sets(isobit: harness.Isobit) -> list[Pair]:
     for _ in range(harness.set_count(8 * TOKENS)):
         x = random_tokens(TOKENS, 50257)
         out = torch.empty_like(x)
-        args = bigram_hash_args(**batch_of(x), modulus=MODULUS, out=out)
+        args = Args(capi.bigram_hash_args, batch=batch_of(x), rule=BIGRAM_RULE, ids=out)
         sets.append((isobit.bind("bigram_hash", args), out, functools.partial(compiled_ids, x)))
     return sets
 
@@ -126,15 +91,16 @@ def bigram_sets(isobit: harness.Isobit, width: int, sign_rows: int) -> list[Pair
         x = random_tokens(TOKENS, 50257)
         table = torch.randn((MODULUS + 1, width), dtype=torch.bfloat16, device="cuda")
         out = table.new_empty((TOKENS, width))
-        args = bigram_embed_args(
-            **batch_of(x),
-            modulus=MODULUS,
+        args = Args(
+            capi.bigram_embed_args,
+            batch=batch_of(x),
+            rule=BIGRAM_RULE,
             table=table,
             table_rows=len(table),
             row_bytes=2 * width,
             signs=signs,
             sign_rows=sign_rows,
-            dtype=harness.DTYPES[table.dtype],
+            dtype=table.dtype,
             out=out,
         )
         theirs = functools.partial(compiled_rows, x, table, signs)
@@ -149,20 +115,25 @@ def engram_sets(isobit: harness.Isobit, count: int, modulus: int) -> list[Pair]:
     moduli = modulus + 2 * torch.arange(columns, device="cuda")
     row_offsets = moduli.cumsum(0) - moduli
     table = torch.randn((int(moduli.sum()), row_bytes // 2), dtype=torch.bfloat16, device="cuda")
+    hashing = Args(
+        capi.ngram_rule,
+        order=order,
+        columns=columns,
+        multipliers=multipliers,
+        moduli=moduli,
+        row_offsets=row_offsets,
+        token_map=token_map,
+        token_map_size=vocabulary,
+        combine=capi.NGRAM_COMBINES["xor"],
+    )
     sets: list[Pair] = []
     for _ in range(harness.set_count(2 * count * columns * row_bytes)):
         x = random_tokens(count, vocabulary)
         out = table.new_empty((count, columns, table.shape[1]))
-        args = ngram_embed_args(
-            **batch_of(x),
-            order=order,
-            columns=columns,
-            multipliers=multipliers,
-            moduli=moduli,
-            row_offsets=row_offsets,
-            token_map=token_map,
-            token_map_size=vocabulary,
-            combine=1,
+        args = Args(
+            capi.ngram_embed_args,
+            batch=batch_of(x),
+            rule=hashing,
             table=table,
             table_rows=len(table),
             row_bytes=row_bytes,

@@ -5,7 +5,6 @@ Needs a GPU, and torch and bitsandbytes from PyPI.
 """
 
 import collections
-import ctypes
 import functools
 import math
 from typing import Any, NamedTuple
@@ -15,32 +14,15 @@ import torch
 from bitsandbytes import functional
 
 import harness
-from harness import POINTER
+from harness import Args
+from isobit import capi
 
 SHAPES = [(4096, 4096), (14336, 4096), (28672, 8192)]
-FORMATS = {"nf4": 1, "fp4": 2, "8-bit": 4}
+FORMATS = {"nf4": "nf4", "fp4": "fp4", "8-bit": "table_256"}
 TYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32"}
 NESTED_BLOCK = 256
 # The decimal constants with which bitsandbytes' kernel separates FP4's magnitudes.
 FP4_THRESHOLDS = [0.00260417, 0.0859375, 0.20833333, 0.29166667, 0.4166667, 0.583333, 0.8333333]
-
-quantize_args = harness.struct(
-    ("format", ctypes.c_int32),
-    ("dtype", ctypes.c_int32),
-    ("x", POINTER),
-    ("count", ctypes.c_int64),
-    ("block_size", ctypes.c_int64),
-    ("table", POINTER),
-    ("codes", POINTER),
-    ("absmax", POINTER),
-    ("absmax_codes", POINTER),
-    ("nested_table", POINTER),
-    ("nested_absmax", POINTER),
-    ("nested_block_size", ctypes.c_int64),
-    ("nested_offset", POINTER),
-    ("workspace", POINTER),
-    ("workspace_bytes", ctypes.c_int64),
-)
 
 
 class Job(NamedTuple):
@@ -64,17 +46,15 @@ def entries_of(table: str) -> torch.Tensor:
 def bind(isobit: harness.Isobit, job: Job, x: torch.Tensor) -> tuple[harness.Call, dict[str, Any]]:
     """Our call, and its buffers."""
     blocks = x.numel() // job.block_size
-    size = ctypes.c_int64()
-    query = isobit.library.isobit_lut_quantize_workspace_bytes
-    isobit.check(query(ctypes.c_int64(blocks), ctypes.byref(size)))
+    size = isobit.library.size("lut_quantize_workspace_bytes", blocks)
     floats = functools.partial(torch.empty, device=x.device)
     octets = functools.partial(floats, dtype=torch.uint8)
     fields: dict[str, Any] = {
         "codes": octets(x.numel() // (1 if job.table == "8-bit" else 2)),
         "absmax": floats(blocks),
         "table": entries_of("8-bit") if job.table == "8-bit" else None,
-        "workspace": octets(size.value),
-        "workspace_bytes": size.value,
+        "workspace": octets(size),
+        "workspace_bytes": size,
     }
     if job.nested:
         fields |= {
@@ -84,9 +64,10 @@ def bind(isobit: harness.Isobit, job: Job, x: torch.Tensor) -> tuple[harness.Cal
             "nested_block_size": NESTED_BLOCK,
             "nested_offset": floats(1),
         }
-    args = quantize_args(
-        format=FORMATS[job.table],
-        dtype=harness.DTYPES[x.dtype],
+    args = Args(
+        capi.lut_quantize_args,
+        format=capi.LUT_FORMATS[FORMATS[job.table]],
+        dtype=x.dtype,
         x=x,
         count=x.numel(),
         block_size=job.block_size,

@@ -11,58 +11,21 @@ from collections.abc import Sequence
 import torch
 
 import harness
-from harness import POINTER
+from harness import Args
+from isobit import capi
 
 WIDTHS = [9984, 393216] * 36  # Of f32: 39 KiB of convolution state and 1.5 MiB of SSM state.
-I32, I64 = ctypes.c_int32, ctypes.c_int64
-
-plan_args = harness.struct(
-    ("rows", I64),
-    ("count", I64),
-    ("gathered_count", I64),
-    ("source", POINTER),
-    ("destination", POINTER),
-    ("head", I64),
-    ("zero_row", POINTER),
-    ("reset", POINTER),
-    ("has_pad", I32),
-    ("pad", I32),
-    ("plan", POINTER),
-    ("plan_bytes", I64),
-    ("workspace", POINTER),
-    ("workspace_bytes", I64),
-    ("faults", POINTER),
-)
-layer_struct = harness.struct(
-    ("states", POINTER),
-    ("rows", I64),
-    ("row_bytes", I64),
-    ("row_stride", I64),
-    ("gathered", POINTER),
-    ("gathered_rows", I64),
-    ("gathered_stride", I64),
-)
-gather_args = harness.struct(
-    ("plan", POINTER),
-    ("layer", POINTER),
-    ("table", POINTER),
-    ("in_place", I32),
-    ("reserved", I32),
-    ("faults", POINTER),
-)
 
 
 def host_buffer(isobit: harness.Isobit, kind: str, count: int) -> torch.Tensor:
-    size = I64()
-    query = getattr(isobit.library, f"isobit_state_{kind}_bytes")
-    isobit.check(query(I64(count), ctypes.byref(size)))
-    return torch.empty(size.value, dtype=torch.uint8)
+    return torch.empty(isobit.library.size(f"state_{kind}_bytes", count), dtype=torch.uint8)
 
 
 def make_plan(isobit: harness.Isobit, source: torch.Tensor, in_place: bool) -> torch.Tensor:
     count = len(source)
     plan = host_buffer(isobit, "plan", count)
-    args = plan_args(
+    args = Args(
+        capi.state_plan_args,
         rows=count,
         count=count,
         gathered_count=0 if in_place else count,
@@ -70,7 +33,7 @@ def make_plan(isobit: harness.Isobit, source: torch.Tensor, in_place: bool) -> t
         plan=plan,
         plan_bytes=len(plan),
     )
-    isobit.check(isobit.library.isobit_state_plan_write(ctypes.byref(args)))
+    isobit.library.call("state_plan_write", ctypes.byref(args.struct))
     return plan.cuda()
 
 
@@ -87,7 +50,8 @@ class Cache:
         self.states = [torch.randn((sequences, width), device="cuda") for width in WIDTHS]
         self.gathered = [torch.empty_like(states) for states in self.states]
         self.layers = [
-            layer_struct(
+            Args(
+                capi.state_layer,
                 states=states,
                 rows=sequences,
                 row_bytes=states[0].nbytes,
@@ -97,9 +61,8 @@ class Cache:
             for states, gathered in zip(self.states, self.gathered, strict=True)
         ]
         table = host_buffer(isobit, "table", len(WIDTHS))
-        array = b"".join(map(bytes, self.layers))
-        write = isobit.library.isobit_state_table_write
-        isobit.check(write(array, I64(len(WIDTHS)), POINTER(table.data_ptr()), I64(len(table))))
+        array = b"".join(bytes(layer.struct) for layer in self.layers)
+        isobit.library.call("state_table_write", array, len(WIDTHS), table.data_ptr(), len(table))
         self.table = table.cuda()
 
     def index_select(self, source: torch.Tensor) -> None:
@@ -107,11 +70,11 @@ class Cache:
             torch.index_select(states, 0, source, out=gathered)
 
     def one_launch(self, plan: torch.Tensor, in_place: bool) -> harness.Call:
-        args = gather_args(plan=plan, table=self.table, in_place=in_place)
+        args = Args(capi.state_gather_args, plan=plan, table=self.table, in_place=in_place)
         return self.isobit.bind("state_gather", args)
 
     def per_layer(self, plan: torch.Tensor) -> harness.Call:
-        args = [gather_args(plan=plan, layer=ctypes.addressof(layer)) for layer in self.layers]
+        args = [Args(capi.state_gather_args, plan=plan, layer=layer) for layer in self.layers]
         return functools.partial(run_all, [self.isobit.bind("state_gather", a) for a in args])
 
     def check(self, call: harness.Call, source: torch.Tensor, in_place: bool) -> None:
