@@ -5,6 +5,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libboost-c
   libbenchmark-dev libssl-dev)
 AMD_PACKAGES=(clang-22 lld-22 llvm-22 clang-tools-22 libamdhip64-dev librocprim-dev rocm-device-libs)
 VENV=$ROOT/build/venv
+TORCH=$ROOT/build/torch
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -39,6 +40,24 @@ install_python_packages() {
   echo "isobit: installing from PyPI into build/venv: $*" >&2
   "$VENV/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
   echo "$*" >>"$stamp"
+}
+
+# need_torch VERSION PACKAGE...: an environment in $TORCH. PyPI's torch brings gigabytes of CUDA, so
+# conda-forge's build for the CPU is used where there is a client for it and no GPU to test.
+need_torch() {
+  local stamp=$TORCH/installed
+  ! grep -qsxF -- "$*" "$stamp" || return 0
+  echo "isobit: installing into build/torch: torch $*" >&2
+  rm -rf "$TORCH"
+  if command -v micromamba >/dev/null && [ ! -e /dev/nvidiactl ]; then
+    micromamba create --yes --quiet --prefix "$TORCH" --channel conda-forge \
+      python=3.11 pip "pytorch=$1=cpu_generic*" >&2
+  else
+    python3 -m venv "$TORCH"
+  fi
+  PIP_ROOT_USER_ACTION=ignore "$TORCH/bin/python" -m pip install --quiet \
+    --disable-pip-version-check "torch==$1" "${@:2}" >&2
+  echo "$*" >"$stamp"
 }
 
 # Puts nvcc on the PATH, where CMake looks: the machine's own, else NVIDIA's from PyPI.
