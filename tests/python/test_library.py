@@ -69,6 +69,13 @@ def test_a_gpu_that_the_library_cannot_open_is_named(folder: Path) -> None:
         devices.gpu_context(63)
 
 
+def test_a_gpu_reads_the_tuning_file(gpu: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("ISOBIT_TUNING_FILE", "no-such.tuning")
+    devices.gpu_context.cache_clear()
+    with pytest.raises(isobit.Error, match="no-such.tuning"):
+        devices.gpu_context(0)
+
+
 def test_two_hip_runtimes_are_refused() -> None:
     torchs = "7f00-7f01 r-xp 00000000 08:01 12  /venv/torch/lib/libamdhip64.so\n"
     devices.require_one_hip_runtime(2 * torchs)

@@ -18,7 +18,7 @@ from isobit.ops.registry import operator
 _ALIGNMENT = 16
 
 
-@functools.cache  # Never evicts, so that a struct's address stays valid.
+@functools.lru_cache(maxsize=4096)
 def _describe(format: str, outputs: int, inputs: int, block_size: int) -> tuple[capi.Struct, int]:
     """A checked matmul_weight, and the size of one packed matrix."""
     weight = capi.matmul_weight(
@@ -31,8 +31,9 @@ def _describe(format: str, outputs: int, inputs: int, block_size: int) -> tuple[
 
 
 @functools.lru_cache(maxsize=4096)
-def _workspace_bytes(weight: int, rows: int, experts: int) -> int:
-    args = capi.lut_matmul_args(weight=weight, rows=rows, experts=experts)
+def _workspace_bytes(layout: tuple[str, int, int, int], rows: int, experts: int) -> int:
+    weight, _ = _describe(*layout)
+    args = capi.lut_matmul_args(weight=ctypes.addressof(weight), rows=rows, experts=experts)
     return load().size("lut_matmul_workspace_bytes", ctypes.byref(args))
 
 
@@ -142,7 +143,8 @@ def lut_matmul(
 ) -> Tensor:
     """isobit.lut_matmul, given the fields of a PackedWeight."""
     call = Call("lut_matmul", x)
-    weight, size = _describe(format, int(outputs), int(inputs), int(block_size))
+    layout = format, int(outputs), int(inputs), int(block_size)
+    weight, size = _describe(*layout)
     *rows, width = sizes("x", x, "...", "K")
     if width != inputs:
         raise InvalidArgument(f"x has shape {list(x.shape)}, but the weight has {inputs} inputs")
@@ -164,10 +166,10 @@ def lut_matmul(
     if call.is_real:
         if fields["packed"] % _ALIGNMENT != 0:
             fields["packed"] = call.keep(packed.clone()).data_ptr()
-        address, count = ctypes.addressof(weight), math.prod(rows)
-        needed = _workspace_bytes(address, count, fields.get("experts", 0))
+        count = math.prod(rows)
+        needed = _workspace_bytes(layout, count, fields.get("experts", 0))
         args = capi.lut_matmul_args(
-            weight=address,
+            weight=ctypes.addressof(weight),
             shards=int32("shards", shards),
             rows=count,
             y=y.data_ptr(),

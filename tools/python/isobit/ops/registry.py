@@ -72,7 +72,8 @@ def _autograd_kernel(op: Any, kernel: Callable[..., Any]) -> Callable[..., Any]:
             return run(keyset, *args)
         if not op._schema.returns:  # There is no result to carry the refusal.
             raise _no_gradient(op.name())
-        return _Refusal.apply(op.name(), functools.partial(run, keyset), *args)
+        attach: Callable[..., Any] = _Refusal.apply
+        return attach(op.name(), functools.partial(run, keyset), *args)
 
     return refusing
 
