@@ -112,6 +112,7 @@ def test_mistakes_are_named() -> None:
     stack, ids = isobit.stack_experts([pack(), pack()]), torch.zeros(2, dtype=torch.int32)
     for message, mistake in {
         "the weight has 1024 inputs": lambda: isobit.lut_matmul(x[:, :512], pack()),
+        "weight is a Tensor": lambda: isobit.lut_matmul(x, pack().data),
         "expert_ids is needed": lambda: isobit.lut_matmul(x, stack),
         r"must be \[experts, bytes\]": lambda: isobit.lut_matmul(x, pack(), expert_ids=ids),
         "expert_ids has shape": lambda: isobit.lut_matmul(x, stack, expert_ids=ids[:1]),

@@ -59,13 +59,13 @@ def test_meta_tensors_give_the_shapes(name: str) -> None:
     assert shapes("meta") == shapes("cpu")
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_one_compiled_graph_holds_them_all(device: str, backend: str) -> None:
+@pytest.mark.parametrize(("backend", "dynamic"), [("aot_eager", True), ("inductor", False)])
+def test_one_compiled_graph_holds_them_all(device: str, backend: str, dynamic: bool) -> None:
     # The typed functions, so that those are traced too.
     calls = {name: getattr(isobit, name, None) for name in NAMES}
     calls.update(matmul_pack=op("matmul_pack"), lut_matmul=op("lut_matmul"))
 
-    @torch.compile(fullgraph=True, backend=backend)
+    @torch.compile(fullgraph=True, backend=backend, dynamic=dynamic)
     def compiled(arguments: dict[str, Arguments]) -> dict[str, Any]:
         return {name: calls[name](**arguments[name]) for name in NAMES}
 
@@ -184,6 +184,18 @@ def test_compiled_code_runs_with_parameters_and_refuses_their_gradient() -> None
     assert bits(result) == bits(isobit.mhc_head(**given))
     with pytest.raises(isobit.Error, match="has no gradient"):
         result.sum().backward()
+
+
+def test_function_transforms_are_refused_too() -> None:
+    given = examples()["mhc_head"]
+    fn = given.pop("fn")
+
+    def loss(fn: Tensor) -> Tensor:
+        return isobit.mhc_head(fn=fn, **given).sum()
+
+    for transform in (torch.func.grad, torch.func.jacfwd):
+        with pytest.raises(isobit.Error, match="has no gradient"):
+            transform(loss)(fn)
 
 
 def test_a_change_in_place_is_seen_by_autograd() -> None:

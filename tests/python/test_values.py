@@ -220,3 +220,5 @@ def test_state_moves_in_place_and_reports_bad_rows(device: str) -> None:
     assert faults.nonzero().tolist() == [[isobit.capi.STATE_FAULTS["row"]]]
     with pytest.raises(ValueError, match=r"source\[1\] is 5"):
         isobit.state_plan(plan.cpu(), ints(1, 5), rows=5)
+    with pytest.raises(ValueError, match="plan is blank"):
+        isobit.state_gather(isobit.new_state_plan(3), [states.cpu()], [])

@@ -24,12 +24,17 @@ def list_devices(build: str) -> None:
     """A build whose GPUs or runtime are absent is no failure: one image serves a mixed fleet."""
     try:
         loaded = library.load(build)
-        print(f"{build} build: {loaded.path}")
-        for index in range(loaded.gpu_count()):
-            context = library.Context(loaded, "gpu", index)
-            print(f"  GPU {index}: {context.device_name}, {context.architecture}")
+        count = loaded.gpu_count()
     except isobit.Error as error:
         print(f"{build} build: unusable here: {error}")
+        return
+    print(f"{build} build: {loaded.path}")
+    for index in range(count):
+        try:
+            context = library.Context(loaded, "gpu", index)
+            print(f"  GPU {index}: {context.device_name}, {context.architecture}")
+        except isobit.Error as error:
+            print(f"  GPU {index}: unusable: {error}")
 
 
 def check_c_api() -> str:

@@ -165,6 +165,8 @@ def lut_matmul(
         expert_ids: For stacked experts: [...], or [..., top_k] for a result of [..., top_k, N]. A
             negative id gives a row of zeros, and too large a one a row of NaNs.
     """
+    if not isinstance(weight, PackedWeight):
+        raise InvalidArgument(f"weight is a {type(weight).__name__}; give it to a pack_* first")
     return ops.lut_matmul(x, weight.data, *weight.layout(), bias, dtype, expert_ids)
 
 

@@ -199,7 +199,10 @@ def matmul_combine(
         experts: Their number, if there are expert_ids.
     """
     call = Call("matmul_combine", partials)
-    sizes("partials", partials, "...", "shards", "N")
+    if partials.dim() < 2:
+        raise InvalidArgument(
+            f"partials has shape {list(partials.shape)}; it needs [shards, ..., N]"
+        )
     shards, *rows, outputs = partials.shape
     fields = {"partials": call.read("partials", partials, F32)}
     if expert_ids is not None:

@@ -45,9 +45,10 @@ def _read_batch(
 
 
 def _bigram_rule(modulus: int, multipliers: Sequence[int] | None) -> Fields:
-    current, previous = multipliers or (36313, 27191)
-    if current == 0 or previous == 0:  # The C API would take it for the default.
-        raise InvalidArgument("multipliers must not be zero")
+    # The C API would take a zero for the default.
+    if multipliers is not None and (len(multipliers) != 2 or 0 in multipliers):
+        raise InvalidArgument(f"multipliers is {list(multipliers)}; it must be two nonzero numbers")
+    current, previous = multipliers or (0, 0)
     return {
         "modulus": modulus,
         "current_multiplier": int32("multipliers[0]", current),

@@ -6,6 +6,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from isobit.library import Error
 
@@ -55,6 +56,10 @@ def _no_gradient(name: str) -> Error:
     )
 
 
+def _has_tangent(argument: object) -> bool:
+    return isinstance(argument, Tensor) and forward_ad.unpack_dual(argument).tangent is not None
+
+
 def _autograd_kernel(op: Any, kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Parameters require gradients by default, so only a backward pass counts as asking."""
 
@@ -68,9 +73,12 @@ def _autograd_kernel(op: Any, kernel: Callable[..., Any]) -> Callable[..., Any]:
             return op.redispatch(below, *args)
 
     def refusing(keyset: Any, *args: Any) -> Any:
+        if forward_ad._current_level >= 0 and any(map(_has_tangent, args)):
+            raise _no_gradient(op.name())
         if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*args)):
             return run(keyset, *args)
-        if not op._schema.returns:  # There is no result to carry the refusal.
+        # With no result to carry the refusal, or under torch.func, it cannot wait.
+        if not op._schema.returns or torch._C._are_functorch_transforms_active():
             raise _no_gradient(op.name())
         attach: Callable[..., Any] = _Refusal.apply
         return attach(op.name(), functools.partial(run, keyset), *args)

@@ -139,9 +139,13 @@ def state_gather(
         states: Each layer's [rows, ...], of any type. No two rows may overlap.
         gathered: Each layer's [at least gathered_count, ...], or [] for the in-place form.
         table: From `state_table`. Without the table of these very tensors, each layer is a launch.
-        faults: uint8 [8]. A plan that does not fit moves nothing, and sets one of them.
+        faults: uint8 [8]. A plan that does not fit moves nothing, and sets one of them. If it is
+            not given, that is an error on the CPU.
     """
     call = Call("state_gather", plan)
+    raises = call.is_real and plan.is_cpu and faults is None
+    if raises:
+        faults = plan.new_zeros(capi.FAULT_BYTES, dtype=torch.uint8)
     _check_layers(call, states, gathered)
     fields = {"plan": call.read("plan", plan, U8), "faults": call.faults(faults)}
     table_address = call.read("table", table, U8)
@@ -162,3 +166,5 @@ def state_gather(
         for layer in layers:
             call.launch(capi.state_gather_args(layer=ctypes.addressof(layer), **fields))
     call.settle()
+    if raises and faults is not None and faults.any():
+        raise InvalidArgument("plan is blank, or needs more rows than states or gathered has")
