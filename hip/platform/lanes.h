@@ -52,5 +52,12 @@ ISOBIT_DEVICE T shuffle_xor(T value, unsigned mask) {
 #endif
 }
 
+// Which group of Width threads this is, in a form that the compiler knows its lanes to share.
+template <int Width>
+ISOBIT_DEVICE unsigned group_index() {
+  static_assert(Width >= 32);
+  return shuffle<32>(threadIdx.x / Width, 0);
+}
+
 }  // namespace ISOBIT_TARGET
 }  // namespace isobit::platform

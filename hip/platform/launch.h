@@ -73,7 +73,7 @@ inline constexpr int kDynamicShared = sizeof(typename Kernel::Shared) > kStaticS
                                           ? sizeof(typename Kernel::Shared)
                                           : 0;
 
-// tools/tables/resources.py reads the first four arguments from this symbol.
+// tools/audit/listing.py reads the first four arguments from this symbol.
 template <class Op, int kVariant, int kThreads, size_t kSharedBytes, class Kernel>
 __global__ void ISOBIT_LAUNCH_BOUNDS(kThreads, kMinBlocks<Kernel>)
     entry(ISOBIT_GRID_CONSTANT const typename Kernel::Params params) {

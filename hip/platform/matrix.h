@@ -49,6 +49,17 @@ ISOBIT_DEVICE int32_t dot_bytes(uint32_t a, uint32_t b, int32_t sum) {
 #endif
 }
 
+ISOBIT_DEVICE uint32_t dot_unsigned_bytes(uint32_t a, uint32_t b, uint32_t sum) {
+#if ISOBIT_NVIDIA_CODE
+  return __dp4a(a, b, sum);
+#elif ISOBIT_MFMA || ISOBIT_WMMA
+  return __builtin_amdgcn_udot4(a, b, sum, false);
+#else
+  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 0xff) * (b >> shift & 0xff);
+  return sum;
+#endif
+}
+
 template <int Lanes, int Columns, int Rows, int Parts, int SumStep = 1>
 struct UnitShape {
   static constexpr int kLanes = Lanes;

@@ -7,7 +7,6 @@
 #include "platform/memory.h"
 
 #if ISOBIT_SIMULATED
-#include <utility>
 #include <vector>
 #endif
 
@@ -19,16 +18,26 @@ inline namespace ISOBIT_TARGET {
 class StagedCopies {
  public:
   // NOLINTBEGIN(readability-convert-member-functions-to-static)
-  ISOBIT_DEVICE void start(Vector& target, const void* source) {
+  // Of a Vector, or of four bytes.
+  template <class T>
+  ISOBIT_DEVICE void start(T& target, const void* source) {
+    static_assert(sizeof(T) == 4 || sizeof(T) == sizeof(Vector));
 #if ISOBIT_NVIDIA_CODE
     const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(&target));
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(source)
-                 : "memory");
+    if constexpr (sizeof(T) == 4) {
+      asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(source)
+                   : "memory");
+    } else {
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(source)
+                   : "memory");
+    }
 #elif ISOBIT_SIMULATED
-    target = {{~0U, ~0U, ~0U, ~0U}};
-    pending_.emplace_back(&target, source);
+    __builtin_memset(&target, 0xff, sizeof target);
+    pending_.push_back({&target, source, [](void* to, const void* from) {
+                          *static_cast<T*>(to) = load_aligned<T>(from);
+                        }});
 #else
-    target = load_aligned<Vector>(source);
+    target = load_aligned<T>(source);
 #endif
   }
 
@@ -36,7 +45,7 @@ class StagedCopies {
 #if ISOBIT_NVIDIA_CODE
     asm volatile("cp.async.wait_all;" ::: "memory");
 #elif ISOBIT_SIMULATED
-    for (const auto& [target, source] : pending_) *target = load_aligned<Vector>(source);
+    for (const Copy& copy : pending_) copy.make(copy.target, copy.source);
     pending_.clear();
 #endif
   }
@@ -44,7 +53,12 @@ class StagedCopies {
 
 #if ISOBIT_SIMULATED
  private:
-  std::vector<std::pair<Vector*, const void*>> pending_;
+  struct Copy {
+    void* target;
+    const void* source;
+    void (*make)(void* to, const void* from);
+  };
+  std::vector<Copy> pending_;
 #endif
 };
 
