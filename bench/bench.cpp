@@ -62,7 +62,10 @@ class Runner {
     rotation_ = std::make_unique<Rotation>(context_, workload);
     current_ = &workload;
     const std::vector<Launch> launches = rotation_->first().run(variant_);
-    launched_ = launches.empty() ? "" : launches.front().variant;
+    // Steps that every variant shares count as the generic one's.
+    const auto own = std::ranges::find_if(
+        launches, [](const Launch& launch) { return launch.variant != "generic"; });
+    launched_ = own != launches.end() ? own->variant : launches.empty() ? "" : "generic";
     const std::string& op = rotation_->first().frame().given().text("op");
     rotation_->record(tools::with_variant(context_, op, variant_));
   }

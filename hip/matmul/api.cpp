@@ -66,12 +66,14 @@ Product read_product(const Args& args) {
   }
   const int64_t top_k = args.top_k == 0 ? 1 : args.top_k;
   require(top_k == 1 || args.experts > 0, "top_k is ", top_k, ", but experts is 0");
-  require(top_k > 0 && top_k <= kLargestExtent && args.rows % top_k == 0, "top_k is ", top_k,
+  require(top_k > 0 && top_k <= 1 << kExtentBits && args.rows % top_k == 0, "top_k is ", top_k,
           "; it must divide rows (", args.rows, ")");
   product.packed = static_cast<const uint8_t*>(args.packed);
   product.x = args.x;
   product.x_stride = checked_stride(args.x_stride, args.rows, product.weight.inputs(), "x_stride");
   product.x_dtype = args.x_dtype;
+  product.x_aligned =
+      is_aligned(args.x, 16) && product.x_stride * numerics::float_bytes(args.x_dtype) % 16 == 0;
   product.rows = static_cast<int32_t>(args.rows);
   product.top_k = static_cast<int32_t>(top_k);
   return product;
@@ -93,16 +95,21 @@ void place_workspace(const Args& args, Product& product) {
 }  // namespace isobit::matmul
 
 int isobit::op::lut_matmul::shape_class(const Problem& problem) {
-  enum { kUpTo8 = 0, kUpTo16 = 2, kMedium = 4, kLarge };
-  const int64_t matrices = std::clamp<int64_t>(problem.routing.experts, 1, problem.rows);
-  const int64_t rows_each = ceil_div(problem.rows, matrices);
-  const int64_t outputs = problem.weight.outputs;
-  if (rows_each > 16) {
-    // The large variants' blocks must be full, and enough to go round the GPU.
-    return rows_each > 48 && outputs >= (3 << 19) / problem.rows ? kLarge : kMedium;
+  enum { kStep, kUpTo4, kUpTo8, kMedium, kLarge };
+  const int64_t rows = problem.rows;
+  const int64_t experts = problem.routing.experts;
+  const int64_t fusing = matmul::rows_that_fuse(problem.weight);
+  // In a grouped step few rows share an expert, so each may read its matrix for itself.
+  if (experts == 0 ? rows <= std::min<int64_t>(fusing, 4)
+                   : fusing > 0 && rows <= std::max<int64_t>(experts / 4, 8)) {
+    return kStep;
   }
-  const bool wide = outputs >= int64_t{6144} * problem.shards / matrices;
-  return (rows_each <= 8 ? kUpTo8 : kUpTo16) + (wide ? 1 : 0);
+  // Experts are not chosen evenly, so their batches need room to spare.
+  const int64_t rows_each =
+      experts == 0 ? rows : std::min(rows, ceil_div(3 * rows, 2 * experts) + 1);
+  if (rows_each <= 8) return rows_each <= 4 ? kUpTo4 : kUpTo8;
+  // The tiled variants' blocks must be fairly full, and enough to go round the GPU.
+  return rows_each > 32 && rows * problem.weight.outputs >= 1 << 20 ? kLarge : kMedium;
 }
 
 isobit_status isobit_lut_matmul_workspace_bytes(const isobit_lut_matmul_args* args,

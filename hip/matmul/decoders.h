@@ -11,6 +11,11 @@
 namespace isobit::matmul {
 inline namespace ISOBIT_TARGET {
 
+struct EightWeights {
+  platform::Words<2> high;
+  platform::Words<2> low;
+};
+
 template <Coding TheCoding, int Chunk>
 class Decoder {
  public:
@@ -38,21 +43,20 @@ class Decoder {
     return numerics::float_of(kCoding == Coding::kZeroPoint ? stored & ~15U : stored);
   }
 
-  // Of eight codes.
-  [[nodiscard]] ISOBIT_DEVICE platform::Words<2> high_bytes(uint32_t codes, uint32_t stored) const {
+  [[nodiscard]] ISOBIT_DEVICE EightWeights decode(uint32_t codes, uint32_t stored) const {
+    EightWeights weights{};
     if constexpr (kCoding == Coding::kZeroPoint) {
       // 8 (code - zero) in each byte, biased by 128 meanwhile so that no byte borrows from the
       // next.
       constexpr uint32_t kBias = 0x80808080;
       const uint32_t offset = kBias - (stored & 15) * 0x08080808;
-      return {{((codes << 3 & 0x78787878) + offset) ^ kBias,
-               ((codes >> 1 & 0x78787878) + offset) ^ kBias}};
+      weights.high = {{((codes << 3 & 0x78787878) + offset) ^ kBias,
+                       ((codes >> 1 & 0x78787878) + offset) ^ kBias}};
+    } else {
+      weights.high = platform::look_up_nibbles(high_, codes);
     }
-    return platform::look_up_nibbles(high_, codes);
-  }
-
-  [[nodiscard]] ISOBIT_DEVICE platform::Words<2> low_bytes(uint32_t codes) const {
-    return platform::look_up_nibbles(low_, codes);
+    if constexpr (kHasLowByte) weights.low = platform::look_up_nibbles(low_, codes);
+    return weights;
   }
 
  private:

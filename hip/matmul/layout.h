@@ -104,7 +104,7 @@ struct alignas(16) Batch {
 };
 
 inline constexpr int kMostExperts = 4096;
-inline constexpr int kSmallestBatch = 8;
+inline constexpr int kSmallestBatch = 4;
 
 // An upper bound, wherever the rows go.
 constexpr int64_t most_batches(int64_t rows, int64_t experts, int batch_slots) {

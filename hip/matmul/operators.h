@@ -52,6 +52,7 @@ struct Product {
   const void* x;
   int64_t x_stride;
   isobit_dtype x_dtype;
+  bool x_aligned;  // Whether every row of x starts on 16 bytes.
   int32_t shards;
   int32_t rows;
   int32_t top_k;
@@ -99,8 +100,8 @@ struct lut_matmul {
   static constexpr std::string_view kName = "lut_matmul";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = matmul::kVariants;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>(
-      {"8-narrow", "8-wide", "16-narrow", "16-wide", "medium", "large"});
+  static constexpr auto kShapeClasses =
+      std::to_array<std::string_view>({"step", "up-to-4", "up-to-8", "medium", "large"});
 
   static int shape_class(const Problem& problem);
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);

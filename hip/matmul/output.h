@@ -48,11 +48,14 @@ ISOBIT_DEVICE void store_rounded(const Output& output, int64_t row, int64_t n, f
                                    : platform::round_to<numerics::BF16>(value));
 }
 
+// Adding -0 changes no sum.
+ISOBIT_DEVICE float bias_of(const Output& output, int32_t expert, int64_t n) {
+  if (output.bias == nullptr) return -0.0F;
+  return read_float(output.bias, output.bias_dtype, expert * output.outputs + n, output.aligned);
+}
+
 ISOBIT_DEVICE void finish(const Output& output, int32_t expert, int64_t row, int64_t n, float sum) {
-  if (output.bias != nullptr) {
-    sum += read_float(output.bias, output.bias_dtype, expert * output.outputs + n, output.aligned);
-  }
-  store_rounded(output, row, n, sum);
+  store_rounded(output, row, n, sum + bias_of(output, expert, n));
 }
 
 }  // namespace ISOBIT_TARGET

@@ -1,201 +1,92 @@
-// The core of every product. A matrix unit owns a strip of kTiles x 16 outputs by kSlots rows of x,
-// and goes along K a chunk at a time. A chunk's integer sums are exact, so only the order of the
-// chunks must be kept.
+// The tiled kernel's strip: a matrix unit's kTiles x 16 outputs by kSlots rows of x. It goes along
+// K a chunk at a time, and the block's strips share two stages of slabs in shared memory.
 #pragma once
 
 #include <cstdint>
 
-#include "matmul/decoders.h"
+#include "matmul/chunk_sums.h"
 #include "matmul/work.h"
-#include "platform/matrix.h"
+#include "platform/staging.h"
 
 namespace isobit::matmul {
 inline namespace ISOBIT_TARGET {
 
-static_assert(kTileOutputs == platform::kUnitRows);
-
-template <class Unit, class Decoder, int kTiles, int kSlots, platform::Reuse kReuse>
+template <class Unit, class Decoder, int kThreads, int kSlots>
 class Strip {
-  static constexpr int kChunk = Decoder::kChunk;
-  static constexpr int kSteps = kChunk / platform::kUnitDepth;
-  static constexpr int kLaneInputs = kChunk / Unit::kParts;
-  static constexpr int kRowStep = kTileOutputs / Unit::kRows;
+  using Tile = Records<Unit, Decoder>;
+  using Rows = SlabGroup<Unit, Decoder, kSlots>;
+  static constexpr int kTiles = Unit::kLanes / kTileOutputs;
+  static constexpr int kGroups = kSlots / Rows::kSlots;
+  static constexpr int kPanels = kSlots / kPanelSlots;
+  static constexpr int kSlabVectors = Decoder::kSlabBytes / sizeof(platform::Vector);
+  static constexpr int kCopiers = kThreads / kPanels;  // For each panel.
 
  public:
-  static constexpr int kGroups = ceil_div(kSlots, Unit::kColumns);  // Of a unit's width of slots.
+  static constexpr int kLanes = Unit::kLanes;
+  using Stage = platform::Vector[kPanels][kSlabVectors];
 
-  ISOBIT_DEVICE Strip(const Work& work, const uint8_t* matrix, uint32_t first_tile, uint32_t chunk)
-      : decoder_(work.product.weight, matrix) {
-    const uint32_t row = Unit::first_row(lane());
-    const uint32_t codes = row * (kChunk / 2) + Unit::part(lane()) * (kLaneInputs / 2);
-    to_scales_ = code_bytes(kChunk) + row * scale_bytes(Decoder::kCoding) - codes;
+  // Panels past the batch's end repeat its first.
+  ISOBIT_DEVICE Strip(const Work& work, const Batch& batch, uint32_t first_tile, Stage* stages)
+      : decoder_(work.product.weight, work.matrix(batch)),
+        stages_(stages),
+        chunks_(work.product.weight.chunks) {
     ISOBIT_UNROLL
     for (int t = 0; t < kTiles; ++t) {
-      next_[t] =
-          matrix + work.tile_offset(first_tile + t) + (chunk * Decoder::kRecordBytes + codes);
+      tiles_[t].start_at(work.matrix(batch) + work.tile_offset(first_tile + t));
+      tiles_[t].template fetch<platform::Reuse::kLikely>(fetched_[t]);
     }
-    fetch();
+    const auto panel = static_cast<int>(threadIdx.x / kCopiers);
+    next_ = work.first_panel(batch) + threadIdx.x % kCopiers * sizeof(platform::Vector) +
+            (panel * kPanelSlots < batch.count ? panel * work.panel_stride : 0);
+    if (chunks_ > 0) start_copies(stages_[0]);
   }
 
-  // Where a lane finds one group's values and scales.
-  struct Place {
-    const uint8_t* values;
-    const uint8_t* scales;
-  };
-
-  // In a panel's slab, for the group that starts at its slot `first`. Slots from `end` on repeat
-  // the one before, which saves reading what nobody wrote.
-  ISOBIT_DEVICE static Place place(const uint8_t* slab, uint32_t first,
-                                   uint32_t end = kPanelSlots) {
-    const uint32_t slot = first + Unit::column(lane());
-    return {slab + ((slot < end ? slot : end - 1) * kChunk + Unit::part(lane()) * kLaneInputs),
-            slab + (kLimbs * plane_bytes(kChunk) +
-                    (first + Unit::first_sum(lane())) % kPanelSlots * 4)};
-  }
-
-  // `meanwhile` runs once the next chunk's weights have been asked for, and place_of(group) after.
-  template <class Meanwhile, class PlaceOf>
-  ISOBIT_DEVICE void add_chunk(const Meanwhile& meanwhile, const PlaceOf& place_of) {
-    Weights weights[kTiles];
+  ISOBIT_DEVICE void add_chunk(int chunk) {
+    typename Tile::Weights weights[kTiles];
     ISOBIT_UNROLL
-    for (int t = 0; t < kTiles; ++t) weights[t] = decode(fetched_[t]);
-    fetch();
-    meanwhile();
+    for (int t = 0; t < kTiles; ++t) {
+      weights[t] = Tile::decode(decoder_, fetched_[t]);
+      tiles_[t].template fetch<platform::Reuse::kLikely>(fetched_[t]);
+    }
+    copies_.wait();
+    __syncthreads();
+    if (chunk + 1 < chunks_) start_copies(stages_[~chunk & 1]);
     ISOBIT_UNROLL
     for (int g = 0; g < kGroups; ++g) {
-      const Values values = load_values(place_of(g));
+      const int slot = g * Rows::kSlots;
+      const auto* slab = reinterpret_cast<const uint8_t*>(stages_[chunk & 1][slot / kPanelSlots]);
+      const Rows rows(place_in_slab<Rows, Decoder::kChunk>(slab, slot % kPanelSlots, kPanelSlots));
       ISOBIT_UNROLL
-      for (int t = 0; t < kTiles; ++t) accumulate(sums_[t][g], weights[t], values);
+      for (int t = 0; t < kTiles; ++t) rows.add_to(sums_[t][g], weights[t]);
     }
   }
 
-  // Calls take(slot, output, sum) for each of this lane's sums, and starts them again from zero.
   template <class Take>
-  ISOBIT_DEVICE void hand_over(const Take& take) {
-    ISOBIT_UNROLL
-    for (int i = 0; i < kTiles * kGroups * Unit::kRows * Unit::kSums; ++i) {
-      const int s = i % Unit::kSums;
-      const int r = i / Unit::kSums % Unit::kRows;
-      const int g = i / (Unit::kSums * Unit::kRows) % kGroups;
-      const int t = i / (Unit::kSums * Unit::kRows * kGroups);
-      const int slot = g * Unit::kColumns + Unit::first_sum(lane()) + s * Unit::kSumStep;
-      if (kSlots % Unit::kColumns == 0 || slot < kSlots) {
-        take(slot, t * kTileOutputs + Unit::first_row(lane()) + r * kRowStep, sums_[t][g][r][s]);
-      }
-      sums_[t][g][r][s] = 0;
-    }
+  ISOBIT_DEVICE void for_each_sum(const Take& take) {
+    Rows::for_each_sum(sums_, take);
   }
 
  private:
-  struct Fetched {
-    platform::Words<kLaneInputs / 8> codes[Unit::kRows];
-    uint32_t scale[Unit::kRows];
-  };
-
-  struct Weights {
-    typename Unit::RowWords high[kSteps];
-    typename Unit::RowWords low[kSteps];
-    float scale[Unit::kRows];
-  };
-
-  struct Values {
-    typename Unit::ColumnWords limb[kLimbs][kSteps];  // The lowest first.
-    float scale[Unit::kSums];
-  };
-
-  ISOBIT_DEVICE static int lane() { return static_cast<int>(threadIdx.x % Unit::kLanes); }
-
-  ISOBIT_DEVICE void fetch() {
+  ISOBIT_DEVICE void start_copies(Stage& stage) {
+    const auto first = static_cast<int>(threadIdx.x % kCopiers);
     ISOBIT_UNROLL
-    for (int t = 0; t < kTiles; ++t) {
-      ISOBIT_UNROLL
-      for (int r = 0; r < Unit::kRows; ++r) {
-        fetched_[t].codes[r] =
-            platform::load_words<kLaneInputs / 8, kReuse>(next_[t] + r * kRowStep * (kChunk / 2));
-        fetched_[t].scale[r] = Decoder::load_scale(next_[t] + to_scales_ +
-                                                   r * kRowStep * scale_bytes(Decoder::kCoding));
-      }
-      next_[t] += Decoder::kRecordBytes;
-    }
-  }
-
-  [[nodiscard]] ISOBIT_DEVICE Weights decode(const Fetched& fetched) const {
-    Weights weights{};
-    ISOBIT_UNROLL
-    for (int r = 0; r < Unit::kRows; ++r) {
-      weights.scale[r] = decoder_.scale(fetched.scale[r]);
-      ISOBIT_UNROLL
-      for (int w = 0; w < kLaneInputs / 4; w += 2) {
-        const uint32_t codes = fetched.codes[r].word[w / 2];
-        const auto put = [&](typename Unit::RowWords* steps, const platform::Words<2>& bytes) {
-          steps[w / Unit::kWords][r][w % Unit::kWords] = bytes.word[0];
-          steps[w / Unit::kWords][r][w % Unit::kWords + 1] = bytes.word[1];
-        };
-        put(weights.high, decoder_.high_bytes(codes, fetched.scale[r]));
-        if constexpr (Decoder::kHasLowByte) put(weights.low, decoder_.low_bytes(codes));
+    for (int i = 0; i < kSlabVectors; i += kCopiers) {
+      if (first + i < kSlabVectors) {
+        copies_.start(stage[threadIdx.x / kCopiers][first + i],
+                      next_ + i * sizeof(platform::Vector));
       }
     }
-    return weights;
-  }
-
-  ISOBIT_DEVICE static Values load_values(const Place& at) {
-    Values values;
-    ISOBIT_UNROLL
-    for (int limb = 0; limb < kLimbs; ++limb) {
-      const auto words =
-          platform::load_words<kLaneInputs / 4>(at.values + limb * plane_bytes(kChunk));
-      ISOBIT_UNROLL
-      for (int w = 0; w < kLaneInputs / 4; ++w) {
-        values.limb[limb][w / Unit::kWords][w % Unit::kWords] = words.word[w];
-      }
-    }
-    constexpr int kTogether = Unit::kSumStep == 1 ? Unit::kSums : 1;
-    ISOBIT_UNROLL
-    for (int s = 0; s < Unit::kSums; s += kTogether) {
-      const auto words = platform::load_words<kTogether>(at.scales + s * Unit::kSumStep * 4);
-      ISOBIT_UNROLL
-      for (int i = 0; i < kTogether; ++i) values.scale[s + i] = numerics::float_of(words.word[i]);
-    }
-    return values;
-  }
-
-  // by_weight[i] sums the byte products that count 2^(8 + 8 i). The one that counts 1 is left out.
-  ISOBIT_DEVICE static void accumulate(float (&sums)[Unit::kRows][Unit::kSums],
-                                       const Weights& weights, const Values& values) {
-    typename Unit::Sums by_weight[kLimbs];
-    ISOBIT_UNROLL
-    for (int i = 0; i < kLimbs * Unit::kRows * Unit::kSums; ++i) {
-      const int limb = i / (Unit::kRows * Unit::kSums);
-      by_weight[limb][i / Unit::kSums % Unit::kRows][i % Unit::kSums] = limb == 0 ? 128 : 0;
-    }
-    ISOBIT_UNROLL
-    for (int step = 0; step < kSteps; ++step) {
-      ISOBIT_UNROLL
-      for (int limb = 0; limb < kLimbs; ++limb) {
-        Unit::multiply(by_weight[limb], weights.high[step], values.limb[limb][step]);
-      }
-      if constexpr (Decoder::kHasLowByte) {
-        Unit::multiply(by_weight[0], weights.low[step], values.limb[1][step]);
-        Unit::multiply(by_weight[1], weights.low[step], values.limb[2][step]);
-      }
-    }
-    ISOBIT_UNROLL
-    for (int r = 0; r < Unit::kRows; ++r) {
-      ISOBIT_UNROLL
-      for (int s = 0; s < Unit::kSums; ++s) {
-        const int32_t whole =
-            by_weight[2][r][s] * 256 + by_weight[1][r][s] + (by_weight[0][r][s] >> 8);
-        sums[r][s] = __builtin_fmaf(static_cast<float>(whole) * values.scale[s], weights.scale[r],
-                                    sums[r][s]);
-      }
-    }
+    next_ += Decoder::kSlabBytes;
   }
 
   Decoder decoder_;
-  const uint8_t* next_[kTiles];
-  Fetched fetched_[kTiles];
-  uint32_t to_scales_;
-  float sums_[kTiles][kGroups][Unit::kRows][Unit::kSums]{};
+  Stage* stages_;
+  int chunks_;
+  platform::StagedCopies copies_;
+  const uint8_t* next_;
+  Tile tiles_[kTiles];
+  typename Tile::Fetched fetched_[kTiles];
+  typename Rows::Sums sums_[kTiles][kGroups]{};
 };
 
 }  // namespace ISOBIT_TARGET

@@ -1,13 +1,12 @@
-// The kernel for many rows of x, which is bound by the matrix instructions. Each unit owns a strip
-// and goes through every segment of K in turn; the block shares its rows of x through shared
-// memory. A finished segment meets the sums that wait in the tree, the lowest level first.
+// The kernel for many rows of x, which is bound by arithmetic. A block has one output for each
+// thread. Each unit owns a strip of them and goes through every segment of K in turn. A finished
+// segment meets the sums that wait in the tree, the lowest level first.
 #pragma once
 
 #include <cstdint>
 
 #include "matmul/strip.h"
-#include "matmul/work.h"
-#include "platform/staging.h"
+#include "matmul/wide_strip.h"
 
 namespace isobit::matmul {
 inline namespace ISOBIT_TARGET {
@@ -15,106 +14,75 @@ inline namespace ISOBIT_TARGET {
 template <int kVariant, class Decoder>
 struct TiledKernel {
   static constexpr int kThreads = kVariants[kVariant].threads;
-  static constexpr int kMinBlocks = kVariants[kVariant].min_blocks;
-  static constexpr int kOutputs = kVariants[kVariant].outputs;
+  static constexpr int kMinBlocks = kVariants[kVariant].blocks;
   static constexpr int kSlots = kVariants[kVariant].slots;
-  static constexpr int kPanels = kSlots / kPanelSlots;
-  static constexpr int kSlabVectors = Decoder::kSlabBytes / sizeof(platform::Vector);
 
   using Params = Work;
   struct Shared {
-    platform::Vector slabs[2][kPanels * kSlabVectors];
-    float waiting[kTreeLevels][kSlots][kOutputs];  // The finished sums end up at level 0.
+    alignas(kLineBytes) uint8_t stages[2][kSlots / kPanelSlots * Decoder::kSlabBytes];
+    // The finished sums end up at level 0.
+    float waiting[kTreeLevels][kSlots][kThreads + kBankPadding];
   };
 
-  static int64_t blocks_across(const Product& product) {
-    return ceil_div(product.weight.outputs, kOutputs);
+  static int64_t tiles_for_block(const Product& /*product*/, int64_t /*batches*/,
+                                 int /*multiprocessors*/) {
+    return kThreads / kTileOutputs;
   }
 
-  // Copies the batch's slabs a chunk at a time. Panels past its end repeat its first.
-  class Stager {
-   public:
-    ISOBIT_DEVICE Stager(const Work& work, const Batch& batch) {
-      const int panel = static_cast<int>(threadIdx.x) / kCopiers % kPanels;
-      next_ = work.first_panel(batch) + threadIdx.x % kCopiers * sizeof(platform::Vector) +
-              (panel * kPanelSlots < batch.count ? panel * work.panel_stride : 0);
-    }
-
-    ISOBIT_DEVICE void start(platform::Vector* stage) {
-      const int panel = static_cast<int>(threadIdx.x) / kCopiers;
-      const int first = static_cast<int>(threadIdx.x) % kCopiers;
-      ISOBIT_UNROLL
-      for (int i = 0; i < kSlabVectors; i += kCopiers) {
-        if (panel < kPanels && first + i < kSlabVectors) {
-          copies_.start(stage[panel * kSlabVectors + first + i],
-                        next_ + i * sizeof(platform::Vector));
-        }
-      }
-      next_ += Decoder::kSlabBytes;
-    }
-
-    ISOBIT_DEVICE void wait() { copies_.wait(); }
-
-   private:
-    static constexpr int kCopiers = kThreads / kPanels / 8 * 8;  // For each panel.
-
-    platform::StagedCopies copies_;
-    const uint8_t* next_;
-  };
-
-  template <class Unit>
+  template <class AnyStrip>
   ISOBIT_DEVICE static void sum_segments(const Work& work, const Batch& batch, Shared& shared) {
-    constexpr int kStripOutputs = kOutputs / (kThreads / Unit::kLanes);
-    using Owned =
-        Strip<Unit, Decoder, kStripOutputs / kTileOutputs, kSlots, platform::Reuse::kLikely>;
-    const Product& product = work.product;
-    const int first = static_cast<int>(threadIdx.x) / Unit::kLanes * kStripOutputs;
-    Owned strip(work, work.matrix(batch),
-                blockIdx.x * (kOutputs / kTileOutputs) + first / kTileOutputs, 0);
-    Stager stager(work, batch);
-    if (product.weight.chunks > 0) stager.start(shared.slabs[0]);
-
-    int chunk = 0;
+    static_assert(sizeof(typename AnyStrip::Stage) == sizeof shared.stages[0]);
+    const uint32_t first = threadIdx.x / AnyStrip::kLanes * AnyStrip::kLanes;
+    AnyStrip strip(work, batch, (blockIdx.x * kThreads + first) / kTileOutputs,
+                   reinterpret_cast<typename AnyStrip::Stage*>(shared.stages));
+    uint32_t chunk = 0;
     ISOBIT_NO_UNROLL
-    for (int segment = 0; segment < product.segments(); ++segment) {
-      const auto end =
-          static_cast<int>(segment_start(segment + 1, product.weight.chunks, product.shards));
+    for (uint32_t segment = 0; segment < work.segments; ++segment) {
+      const uint32_t end =
+          segment_start(segment + 1, work.product.weight.chunks, work.product.shards);
       ISOBIT_NO_UNROLL
-      for (; chunk < end; ++chunk) {
-        const auto* stage = reinterpret_cast<const uint8_t*>(shared.slabs[chunk & 1]);
-        const auto turn_stages = [&] {
-          stager.wait();
-          __syncthreads();
-          if (chunk + 1 < product.weight.chunks) stager.start(shared.slabs[~chunk & 1]);
-        };
-        strip.add_chunk(turn_stages, [&](int g) {
-          const int slot = g * Unit::kColumns;
-          return Owned::place(stage + slot / kPanelSlots * Decoder::kSlabBytes, slot % kPanelSlots);
-        });
-      }
+      for (; chunk < end; ++chunk) strip.add_chunk(static_cast<int>(chunk));
       // As when counting in binary, each trailing 1 of the segment's number is a sum to take in.
       const int levels = __builtin_popcount(segment & ~(segment + 1));
-      const int target = segment + 1 == product.segments() ? 0 : levels;
-      strip.hand_over([&](int slot, int output, float sum) {
-        ISOBIT_UNROLL
-        for (int level = 0; level < kTreeLevels; ++level) {
-          if (level < levels) sum = shared.waiting[level][slot][first + output] + sum;
-        }
+      ISOBIT_NO_UNROLL
+      for (int level = 0; level < levels; ++level) {
+        strip.for_each_sum([&](uint32_t slot, int output, float& sum) {
+          sum = shared.waiting[level][slot][first + output] + sum;
+        });
+      }
+      const int target = segment + 1 == work.segments ? 0 : levels;
+      strip.for_each_sum([&](uint32_t slot, int output, float& sum) {
         shared.waiting[target][slot][first + output] = sum;
+        sum = 0;
       });
     }
+  }
+
+  ISOBIT_DEVICE static void sum_on_fastest_unit(const Work& work, const Batch& batch,
+                                                Shared& shared) {
+#if ISOBIT_WIDE_UNIT
+    using Wide = WideStrip<Decoder>;
+    if constexpr (kThreads == Wide::kThreads && kSlots == Wide::kSlots) {
+      if (platform::WideUnit::is_present()) return sum_segments<Wide>(work, batch, shared);
+    }
+#endif
+    platform::with_matrix_unit([&]<class Unit>(Unit /*unit*/) {
+      sum_segments<Strip<Unit, Decoder, kThreads, kSlots>>(work, batch, shared);
+    });
   }
 
   ISOBIT_DEVICE static void run(const Work& work, Shared& shared) {
     const Batch batch = work.batch();
     if (batch.count == 0) return;
-    platform::with_matrix_unit(
-        [&]<class Unit>(Unit /*unit*/) { sum_segments<Unit>(work, batch, shared); });
+    sum_on_fastest_unit(work, batch, shared);
     __syncthreads();
-    static_assert(kThreads == kOutputs);
+    const uint32_t n = blockIdx.x * kThreads + threadIdx.x;
+    if (n >= work.product.weight.outputs) return;
+    const Output& output = work.product.output;
+    const float bias = bias_of(output, batch.expert, n);
     for (int slot = 0; slot < batch.count; ++slot) {
-      work.store(batch, slot, int64_t{blockIdx.x} * kOutputs + threadIdx.x,
-                 shared.waiting[0][slot][threadIdx.x]);
+      store_rounded(output, work.row_of(batch, slot), n,
+                    shared.waiting[0][slot][threadIdx.x] + bias);
     }
   }
 };

@@ -11,45 +11,58 @@
 namespace isobit::matmul {
 
 enum class Scheme {
-  kSplit,  // A block's waves share out the segments of K. For few rows of x.
+  kSplit,  // A block's units share out the segments of K. For few rows of x.
+  kFused,  // Likewise, and the block rounds x for itself. For a decode step.
   kTiled,  // They share out the outputs, and each goes through the whole of K.
 };
 
 struct Variant : VariantBase {
   Scheme scheme;
+  int slots;    // A block's rows of x.
+  int outputs;  // The most that a block has.
   int threads;
-  int outputs;  // Of a block.
-  int slots;    // Rows of x for a block.
-  int min_blocks;
+  int blocks;  // For each multiprocessor.
+
+  // Not for the tiled scheme.
+  int prefetch;  // How many records ahead a unit asks the shared cache for.
+  bool pair_table;
 };
 
+// What a fused block has room for, over all its rows of x.
+inline constexpr int kFusedInputs = 32768;
 // A tiled block keeps the sums that wait at three levels of the tree.
 inline constexpr int kTreeLevels = 3;
-
+// Floats added to a row of those, so that a unit's lanes reach different banks.
+inline constexpr int kBankPadding = 4;
 inline constexpr int kRouteSharedBytes = (kMostExperts + 2) * 4;
 
-constexpr Variant split(std::string_view name, int outputs, int slots, int min_blocks) {
-  return {{name, std::max(kSegments * outputs * slots * 4, kRouteSharedBytes)},
-          Scheme::kSplit,
-          256,
-          outputs,
-          slots,
-          min_blocks};
+inline int rows_that_fuse(const Weight& weight) {
+  return static_cast<int>(kFusedInputs / std::max<int64_t>(weight.inputs(), 1));
 }
 
-constexpr Variant tiled(std::string_view name, int threads, int outputs, int slots,
-                        int min_blocks) {
-  const int shared = kTreeLevels * outputs * slots * 4 + 2 * slots / kPanelSlots * slab_bytes(64);
-  return {{name, shared}, Scheme::kTiled, threads, outputs, slots, min_blocks};
+constexpr Variant sized(Variant variant) {
+  const int sums = variant.slots * variant.outputs * 4;
+  const int rows = variant.scheme == Scheme::kFused ? kFusedInputs / 32 * (kLimbs * 32 + 4) : 0;
+  const int table = variant.pair_table ? 256 * 32 * 4 : 0;
+  variant.shared_bytes = variant.scheme == Scheme::kTiled
+                             ? kTreeLevels * (sums + variant.slots * kBankPadding * 4) +
+                                   2 * variant.slots / kPanelSlots * slab_bytes(64)
+                             : kSegments * sums + rows + table + kLineBytes;
+  variant.shared_bytes = std::max(variant.shared_bytes, kRouteSharedBytes);
+  return variant;
 }
 
 // A name gives a block's rows of x and its outputs. The generic variant uses dot products in place
 // of matrix instructions.
 inline constexpr std::array kVariants{
-    split("generic", 16, 8, 1),
-    split("split-8x16", 16, 8, 4),
-    split("split-16x32", 32, 16, 1),
-    tiled("tiled-32x128", 128, 128, 32, 2),
+    sized({{"generic"}, Scheme::kSplit, 4, 32, 256, 1, 0, false}),
+    sized({{"fused-4x224"}, Scheme::kFused, 4, 224, 1024, 1, 4, true}),
+    sized({{"split-4x112"}, Scheme::kSplit, 4, 112, 512, 2, 4, true}),
+    sized({{"split-8x112"}, Scheme::kSplit, 8, 112, 896, 1, 4, true}),
+    sized({{"split-16x112"}, Scheme::kSplit, 16, 112, 512, 1, 6, true}),
+    sized({{"split-16x32"}, Scheme::kSplit, 16, 32, 256, 2, 6, false}),
+    sized({{"tiled-64x256"}, Scheme::kTiled, 64, 256, 256, 1}),
+    sized({{"tiled-32x128"}, Scheme::kTiled, 32, 128, 128, 2}),
 };
 
 inline constexpr std::array kOnlyGeneric{VariantBase{"generic"}};

@@ -32,9 +32,9 @@ void check_block_size(Coding coding, int64_t size, int64_t inputs) {
 
 }  // namespace
 
-void require_extent(int64_t value, const char* name) {
-  require(value >= 0 && value <= kLargestExtent, name, " is ", value,
-          "; it must be from 0 to 2^24");
+void require_extent(int64_t value, const char* name, int bits) {
+  require(value >= 0 && value <= int64_t{1} << bits, name, " is ", value,
+          "; it must be from 0 to 2^", bits);
 }
 
 Weight read_weight(const isobit_matmul_weight* given) {
@@ -42,7 +42,7 @@ Weight read_weight(const isobit_matmul_weight* given) {
   const Coding coding = coding_of(read.format);
   require(read.reserved == 0, "weight.reserved must be zero");
   require_extent(read.outputs, "weight.outputs");
-  require_extent(read.inputs, "weight.inputs");
+  require_extent(read.inputs, "weight.inputs", kInputBits);
   check_block_size(coding, read.block_size, read.inputs);
   const int32_t chunk = read.block_size == -1 || read.block_size % 64 == 0 ? 64 : 32;
   return {read.format,  coding,         chunk, static_cast<int32_t>(read.inputs / chunk),

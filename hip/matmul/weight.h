@@ -5,10 +5,11 @@
 
 namespace isobit::matmul {
 
-// Of M, N and K. It keeps offsets along one of them within 32 bits.
-inline constexpr int64_t kLargestExtent = int64_t{1} << 24;
+// These keep a block's offsets within 32 bits.
+inline constexpr int kExtentBits = 24;  // Of M and N.
+inline constexpr int kInputBits = 20;   // Of K.
 
-void require_extent(int64_t value, const char* name);
+void require_extent(int64_t value, const char* name, int bits = kExtentBits);
 
 Weight read_weight(const isobit_matmul_weight* given);
 

@@ -13,27 +13,35 @@ struct Work {
   Product product;
   int32_t slots;  // Of a batch.
   int32_t first_batch = 0;
+  uint32_t tiles;  // Of a block.
+  uint32_t segments;
   uint32_t last_tile;
   uint32_t records_offset;
   uint32_t tile_stride;
   int64_t matrix_stride;
   int64_t panel_stride;
 
-  Work(const Product& given, int batch_slots)
+  Work(const Product& given, int batch_slots, int64_t block_tiles)
       : product(given),
         slots(batch_slots),
+        tiles(static_cast<uint32_t>(block_tiles)),
+        segments(given.segments()),
         last_tile(static_cast<uint32_t>(given.weight.tiles() - 1)),
         records_offset(static_cast<uint32_t>(given.weight.records_offset())),
         tile_stride(static_cast<uint32_t>(given.weight.record_offset(1, 0) - records_offset)),
         matrix_stride(given.weight.packed_bytes()),
         panel_stride(int64_t{given.weight.chunks} * slab_bytes(given.weight.chunk)) {}
 
+  // Rows as they come in x.
+  [[nodiscard]] ISOBIT_DEVICE Batch batch_in_order() const {
+    const int32_t first = (first_batch + static_cast<int32_t>(blockIdx.y)) * slots;
+    return {first, product.rows - first < slots ? product.rows - first : slots, 0};
+  }
+
   // It may be empty in the grouped form.
   [[nodiscard]] ISOBIT_DEVICE Batch batch() const {
-    const int32_t index = first_batch + static_cast<int32_t>(blockIdx.y);
-    if (product.routing.experts != 0) return product.batches[index];
-    const int32_t left = product.rows - index * slots;
-    return {index * slots, left < slots ? left : slots, 0};
+    return product.routing.experts == 0 ? batch_in_order()
+                                        : product.batches[first_batch + blockIdx.y];
   }
 
   [[nodiscard]] ISOBIT_DEVICE const uint8_t* matrix(const Batch& batch) const {
@@ -49,11 +57,9 @@ struct Work {
     return product.slabs + static_cast<uint32_t>(batch.first_slot) / kPanelSlots * panel_stride;
   }
 
-  ISOBIT_DEVICE void store(const Batch& batch, int slot, int64_t n, float sum) const {
-    if (n >= product.weight.outputs) return;
+  [[nodiscard]] ISOBIT_DEVICE int32_t row_of(const Batch& batch, int32_t slot) const {
     const int32_t at = batch.first_slot + slot;
-    finish(product.output, batch.expert,
-           product.routing.experts == 0 ? at : product.row_of_slot[at], n, sum);
+    return product.routing.experts == 0 ? at : product.row_of_slot[at];
   }
 };
 

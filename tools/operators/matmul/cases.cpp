@@ -179,17 +179,16 @@ std::vector<Workload> lut_matmul_workloads() {
     list.push_back(
         {product(spec), uses, weight_bytes + 2 * spec.rows * (spec.inputs + spec.outputs)});
   };
-  for (const int64_t rows : {1, 4, 16}) {
-    const int uses = rows == 4 ? Workload::kBench : kBoth;
-    add({.rows = rows, .outputs = 4096, .inputs = 4096}, uses);
-    add({.rows = rows, .outputs = 4096, .inputs = 14336}, uses);
-    add({.rows = rows, .outputs = 14336, .inputs = 4096}, uses);
-    add({.rows = rows, .outputs = 28672, .inputs = 8192}, uses);
+  for (const int64_t rows : {1, 4, 8, 16}) {
+    add({.rows = rows, .outputs = 4096, .inputs = 4096}, kBoth);
+    add({.rows = rows, .outputs = 4096, .inputs = 14336}, rows == 8 ? Workload::kBench : kBoth);
+    add({.rows = rows, .outputs = 14336, .inputs = 4096}, kBoth);
+    add({.rows = rows, .outputs = 28672, .inputs = 8192}, rows == 8 ? Workload::kBench : kBoth);
     add({.format = "v1", .rows = rows, .outputs = 14336, .inputs = 4096, .block_size = 128},
         Workload::kBench);
   }
-  add({.rows = 64, .outputs = 4096, .inputs = 4096}, kBoth);
-  add({.rows = 64, .outputs = 14336, .inputs = 4096}, kBoth);
+  add({.rows = 4, .outputs = 8192, .inputs = 28672}, kBoth);
+  add({.rows = 64, .outputs = 4096, .inputs = 4096}, Workload::kBench);
   add({.rows = 1024, .outputs = 4096, .inputs = 4096}, kBoth);
   add({.rows = 4096, .outputs = 14336, .inputs = 4096}, Workload::kBench);
   for (const int64_t rows : {4, 4096}) {
