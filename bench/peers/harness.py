@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import math
+import os
 import statistics
 import sys
 from collections.abc import Callable, Sequence
@@ -43,6 +44,13 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--library", type=Path, default=Path("build/lib/libisobit.so"))
     parser.add_argument("--tuning", type=Path, help="a file from 'isobit tune'")
     return parser
+
+
+def use_in_package(args: argparse.Namespace) -> None:
+    """Has the package's operators use the library and the tuning file that were named."""
+    os.environ["ISOBIT_LIBRARY"] = str(args.library.resolve())
+    if args.tuning:
+        os.environ["ISOBIT_TUNING_FILE"] = str(args.tuning)
 
 
 class Isobit(Context):
