@@ -18,7 +18,7 @@ inline constexpr std::array k_gfx950_entries{
     Entry{"lut_dequantize", "4bit-small", "shuffle-128x2-stream"},
     Entry{"lut_dequantize", "8bit", "shared-256x2"},
     Entry{"lut_matmul", "large", "tiled-32x128"},
-    Entry{"lut_matmul", "medium", "split-16x32"},
+    Entry{"lut_matmul", "medium", "split-16x112"},
     Entry{"lut_matmul", "step", "split-4x112"},
     Entry{"lut_matmul", "up-to-4", "split-4x112"},
     Entry{"lut_matmul", "up-to-8", "split-8x112"},
