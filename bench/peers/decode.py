@@ -73,7 +73,7 @@ class Decoder:
         self.feed(self.token, self.position)
 
 
-def tokens_per_second(model: Any, batch: int) -> float:
+def tokens_per_second(name: str, model: Any, batch: int) -> float:
     decoder = Decoder(model, batch)
     decoder.start()
     for _ in range(4):
@@ -97,7 +97,7 @@ def tokens_per_second(model: Any, batch: int) -> float:
 
     seconds(4)
     if decoder.token.tolist() != expected:
-        print(f"At batch {batch}, the graph's tokens differ from those of eager steps")
+        print(f"{name}, batch {batch}: the graph's tokens differ from those of eager steps")
     return batch * STEPS / statistics.median(seconds(STEPS) for _ in range(REPEATS))
 
 
@@ -130,14 +130,14 @@ def main() -> None:
     model = (
         quantized_model(LLAMA_3_8B | TINY, "cpu") if tiny else quantized_model(LLAMA_3_8B, "cuda")
     )
-    peer = [tokens_per_second(model, batch) for batch in BATCHES]
+    peer = [tokens_per_second("bitsandbytes", model, batch) for batch in BATCHES]
     isobit.patch(model)
     print("CPU" if tiny else torch.cuda.get_device_name(), end=", ")
     print(f"torch {torch.__version__}, transformers {transformers.__version__}\n")
     print(f"| Batch | bitsandbytes {bitsandbytes.__version__}, tokens/s | isobit | Speed-up |")
     print("|---" * 4 + "|")
     for batch, theirs in zip(BATCHES, peer, strict=True):
-        ours = tokens_per_second(model, batch)
+        ours = tokens_per_second("isobit", model, batch)
         print(f"| {batch} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.2f}× |", flush=True)
     check_layers(model)
 

@@ -30,7 +30,7 @@ def gpu_context(index: int) -> Context:
     except Error as error:
         raise Error(f"isobit cannot run on cuda:{index}: {error}") from None
     if context.tuning_warnings:
-        warnings.warn(context.tuning_warnings, stacklevel=1)
+        warnings.warn(context.tuning_warnings.strip(), stacklevel=1)
     return context
 
 
