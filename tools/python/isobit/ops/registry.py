@@ -17,7 +17,6 @@ Result = TypeVar("Result")
 # operator that changes an argument.
 _LIBRARY = torch.library.Library("isobit", "DEF")
 _BACKENDS = ("CPU", "CUDA")  # ROCm's tensors have the key CUDA.
-_KERNEL_KEYS = tuple(getattr(torch._C.DispatchKey, key) for key in _BACKENDS)
 
 
 def operator(
@@ -60,17 +59,22 @@ def _has_tangent(argument: object) -> bool:
     return isinstance(argument, Tensor) and forward_ad.unpack_dual(argument).tangent is not None
 
 
+@functools.cache
+def _kernel_is_next(keys: int) -> bool:
+    below = torch._C.DispatchKeySet.from_raw_repr(keys) & torch._C._after_autograd_keyset
+    return below.highestPriorityTypeId().name in _BACKENDS
+
+
 def _autograd_kernel(op: Any, kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Parameters require gradients by default, so only a backward pass counts as asking."""
 
     def run(keyset: Any, *args: Any) -> Any:
-        below = keyset & torch._C._after_autograd_keyset
         # With no mode or subclass in between, a second trip through the dispatcher would only add
         # half as much again to the call's cost.
-        if below.highestPriorityTypeId() in _KERNEL_KEYS:
+        if _kernel_is_next(keyset.raw_repr()):
             return kernel(*args)
         with torch._C._AutoDispatchBelowAutograd():
-            return op.redispatch(below, *args)
+            return op.redispatch(keyset & torch._C._after_autograd_keyset, *args)
 
     def refusing(keyset: Any, *args: Any) -> Any:
         if forward_ad._current_level >= 0 and any(map(_has_tangent, args)):
