@@ -30,7 +30,7 @@ def words(*shape: int) -> torch.Tensor:
 def read_ceiling() -> float:
     """Bytes read in a microsecond."""
     source = torch.randn(1 << 29, device="cuda")
-    return 8 * source.nbytes / harness.median_us(lambda: [source.sum() for _ in range(8)], 9)
+    return 8 * int(source.nbytes) / harness.median_us(lambda: [source.sum() for _ in range(8)], 9)
 
 
 def time_each(call: Any, x: torch.Tensor, weights: list[Any]) -> float:
@@ -54,7 +54,7 @@ def compare_nf4(shape: tuple[int, int], ceiling: float) -> list[str]:
     ]
     ours = [isobit.pack_lut(codes.flatten(), state.absmax, shape) for codes, state in theirs]
     large = []
-    for rows in (1, 4, 16, 64, 256, 1024, 4096):
+    for rows in (1, 4, 16, 64, 256, 1024, 1088, 4096):
         x = normal(rows, shape[1])
         expected = through_cublas(x, theirs[0]).float()
         if (isobit.lut_matmul(x, ours[0]) - expected).norm() > 0.01 * expected.norm():

@@ -70,7 +70,6 @@ def layers_of(name: str) -> list[Layer]:
     return found
 
 
-@torch.no_grad()
 def main() -> None:
     parser = harness.argument_parser(__doc__)
     parser.add_argument("--model", help="a name or a folder, for real activations")
@@ -78,6 +77,7 @@ def main() -> None:
     harness.use_in_package(args)
     model = args.model
     torch.manual_seed(0)
+    torch.set_grad_enabled(False)
     print(f"| Activations | isobit, f32 | isobit, bf16 | bitsandbytes on {DEVICE} |\n{'|---' * 4}|")
     for name, layer in synthetic():
         print(f"| {name} | {' | '.join(f'{error:.1e}' for error in errors(*layer))} |")

@@ -40,9 +40,8 @@ std::span<const OperatorInfo> operators() {
       describe<op::state_plan>(),       describe<op::gptq_dequantize>(),
       describe<op::mhc_pre>(),          describe<op::mhc_post>(),
       describe<op::mhc_post_pre>(),     describe<op::mhc_head>(),
-      describe<op::lut_quantize>(),
-      describe<op::matmul_pack>(),      describe<op::lut_matmul>(),
-      describe<op::matmul_combine>(),
+      describe<op::lut_quantize>(),     describe<op::matmul_pack>(),
+      describe<op::lut_matmul>(),       describe<op::matmul_combine>(),
   };
   return all;
 }

@@ -106,7 +106,7 @@ void read_gptq(const Case& given, ModelWeight& weight) {
     if (given.has_tensor("g_idx")) return given.tensor("g_idx").as<int32_t>()[k];
     return size == -1 ? 0 : k / size;
   };
-  std::ranges::stable_sort(weight.order, {}, group_of);
+  std::ranges::sort(weight.order, {}, [&](int64_t k) { return std::pair(group_of(k), k); });
   weight.outputs = given.tensor("scales").shape[1];
   weight.chunk = size == -1 || size % 64 == 0 ? 64 : 32;
   weight.unit = 16;

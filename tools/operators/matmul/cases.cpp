@@ -43,7 +43,7 @@ Recipe part_of(const Recipe& whole, int begin, int end, int shard, int shards) {
 }
 
 // It takes the output's options from a product with no inputs.
-Recipe combination(int64_t shards, MatmulSpec spec) {
+Recipe combination(int64_t shards, const MatmulSpec& spec) {
   return {concat("matmul_combine/", shards, "x", spec.rows, "x", spec.outputs, "-",
                  lower_case(spec.y_type), spec.bias_type.empty() ? "" : "-bias",
                  spec.experts > 0 ? "-grouped" : "", spec.padding > 0 ? "-padded" : ""),
