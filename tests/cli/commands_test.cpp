@@ -56,6 +56,27 @@ TEST(Command, AReportHoldsWhatRanAndWhatDidNot) {
   EXPECT_TRUE(report["skipped"].contains("lut_dequantize/fp4-f16-n1-b64"));
 }
 
+TEST(Command, ConformRecordsSkippedCasesWithTheirReasons) {
+  const Scratch scratch;
+  const auto conform = [&](const std::string& pattern, const std::string& reason) {
+    return run_isobit({"conform", "--backend", "cpu", "--filter", "nvfp4_dequantize/divide-*",
+                       "--skip", "*-huge", "too big", "--skip", pattern, reason, "--report",
+                       scratch / "r.json"});
+  };
+  EXPECT_TRUE(contains(conform("absent", "why").err, "'absent' matches no case"));
+  EXPECT_TRUE(contains(conform("*-subnormal", "").err, "empty reason"));
+  EXPECT_TRUE(contains(conform("*", "why").err, "leaves no case"));
+  EXPECT_TRUE(names_in(scratch.path()).empty());
+
+  ASSERT_EQ(conform("*-subnormal", "too small").code, 0);
+  const Json report = tools::read_json_object(scratch / "r.json");
+  const std::string stem = "nvfp4_dequantize/divide-f32-n4096-";
+  EXPECT_EQ(report["skipped"][stem + "huge"], "too big");
+  EXPECT_EQ(report["skipped"][stem + "subnormal"], "too small");
+  EXPECT_FALSE(report["cases"].contains(stem + "huge"));
+  EXPECT_FALSE(report["cases"].empty());
+}
+
 TEST(Command, BenchPrintsJsonOnRequest) {
   const Outcome outcome = run_isobit(
       {"bench", "--backend", "cpu", "--filter", "lut_dequantize/nf4-bf16-1024x1024", "--json"});

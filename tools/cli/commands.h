@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "isobit/core.hpp"
@@ -60,6 +61,7 @@ int run(const Target& target, const RunOptions& options);
 
 struct ConformOptions {
   std::string filter = "*";
+  std::vector<std::pair<std::string, std::string>> skips;  // Patterns and reasons.
   std::string report;
   std::string dump;
   bool list = false;

@@ -33,13 +33,15 @@ tools::Path report_path(tools::Path path, const Target& target, size_t devices) 
 int conform_device(const Target& target, const ConformOptions& options, const tools::Path& path) {
   const tools::Report report = tools::run_conformance(
       open_context(target), options.filter,
-      options.no_guards ? tools::Guards::kOff : tools::Guards::kOn, std::cout);
+      options.no_guards ? tools::Guards::kOff : tools::Guards::kOn, std::cout, options.skips);
   if (!options.report.empty()) tools::write_file(path, tools::to_json(report));
   const int failed = report.failed_cases();
   std::cout << report.device << " (" << report.evidence
             << (report.emulator.empty() ? "" : ": " + report.emulator)
             << "): " << std::ssize(report.cases) - failed << " passed, "
-            << failed + std::ssize(report.failures) << " failed\n";
+            << failed + std::ssize(report.failures) << " failed"
+            << (options.skips.empty() ? "" : concat(", ", report.skipped.size(), " skipped"))
+            << '\n';
   return failed == 0 && report.failures.empty() ? kSuccess : kMismatch;
 }
 

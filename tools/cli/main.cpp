@@ -114,6 +114,10 @@ class Parser {
     command->add_flag("--list", conform_.list, "Only name the cases")->excludes("--report");
     command->add_option("--dump", conform_.dump, "Only write the cases' inputs to this folder")
         ->excludes("--report");
+    command->add_option("--skip", conform_.skips, "Record these cases as skipped; may be repeated")
+        ->type_name("PATTERN REASON")
+        ->allow_extra_args(false)
+        ->excludes("--list", "--dump");
   }
 
   void add_compare() {

@@ -76,6 +76,25 @@ CaseResult check_case(const Context& context, const Adapter& adapter, const Reci
   return result;
 }
 
+void check_skips(const Skips& skips, std::vector<Recipe> left) {
+  for (const auto& skip : skips) {
+    require(!skip.second.empty(), "--skip '", skip.first, "' has an empty reason");
+    require(std::erase_if(
+                left, [&](const Recipe& recipe) { return matches(skip.first, recipe.name); }) > 0,
+            "--skip '", skip.first, "' matches no case that would run");
+  }
+  require(!left.empty(), "--skip leaves no case to run");
+}
+
+// Empty if the case is to run.
+std::string reason_to_skip(const std::string& name, const std::string& filter, const Skips& skips) {
+  if (!matches(filter, name)) return concat("not selected by --filter ", filter);
+  for (const auto& [pattern, reason] : skips) {
+    if (matches(pattern, name)) return reason;
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<Recipe> select_cases(const std::string& filter) {
@@ -91,15 +110,15 @@ std::vector<Recipe> select_cases(const std::string& filter) {
 }
 
 Report run_conformance(const Context& context, const std::string& filter, Guards guards,
-                       std::ostream& log) {
-  select_cases(filter);
+                       std::ostream& log, const Skips& skips) {
+  check_skips(skips, select_cases(filter));
   Report report = start_report(context);
   for (const Adapter& adapter : adapters()) {
     std::vector<std::string> never_ran = compiled_variants(context, adapter.op);
     bool all_ran_and_passed = true;
     for (const Recipe& recipe : adapter.conformance_cases()) {
-      if (!matches(filter, recipe.name)) {
-        report.skipped[recipe.name] = concat("not selected by --filter ", filter);
+      if (const std::string reason = reason_to_skip(recipe.name, filter, skips); !reason.empty()) {
+        report.skipped[recipe.name] = reason;
         all_ran_and_passed = false;
         continue;
       }
