@@ -157,6 +157,17 @@ TEST_F(CheckpointQuantize, OnlyLinearLayersAreQuantizedAndTheConfigListsTheRest)
   }
 }
 
+TEST_F(CheckpointQuantize, AHeadOfAnyNameIsKnownByTheEmbeddingsShape) {
+  for (const std::string name : {"m.word_embeddings", "m.output_layer", "m.ff_out", "m.0.ff_up"}) {
+    tensors_[name + ".weight"] = random_.normal("BF16", {64, 16});
+  }
+  tensors_["m.project.weight"] = random_.normal("BF16", {32, 16});
+  save();
+  put("config.json", "{}");
+  ASSERT_EQ(quantize().code, 0);
+  EXPECT_EQ(quantized_layers(), (Names{"m.0.ff_up", "m.project"}));
+}
+
 TEST_F(CheckpointQuantize, SkipLeavesMoreAlone) {
   add_matrices({"m.0.k", "m.0.q", "m.0.v", "m.1.k", "m.1.q", "m.1.v"});
   save();

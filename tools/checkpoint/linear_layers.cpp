@@ -63,6 +63,16 @@ std::string tail_of(const std::string& module) {
   return tail < module.size() ? module.substr(tail) : module;
 }
 
+// An output head of any name stands outside the numbered layers, with the shape of the embedding.
+bool mirrors_embedding(const Checkpoint& checkpoint, const std::string& module,
+                       const Shape& shape) {
+  if (tail_of(module) != module || shape[0] <= shape[1]) return false;
+  return std::ranges::any_of(checkpoint.tensors(), [&](const auto& other) {
+    return other.second.shape == shape &&
+           (ends_like(other.first, "*emb*.weight") || ends_like(other.first, "wte.weight"));
+  });
+}
+
 }  // namespace
 
 LinearLayers find_linear_layers(const Checkpoint& checkpoint,
@@ -84,7 +94,9 @@ LinearLayers find_linear_layers(const Checkpoint& checkpoint,
       layers.skipped_modules.insert(*experts);
       layers.has_experts = true;
     } else {
-      (!skipped && is_linear(checkpoint, *module, tensor) ? chosen : left).push_back(*module);
+      const bool linear = is_linear(checkpoint, *module, tensor) &&
+                          !mirrors_embedding(checkpoint, *module, tensor.shape);
+      (linear && !skipped ? chosen : left).push_back(*module);
     }
   }
   for (const std::string& pattern : unmatched) {
