@@ -99,15 +99,15 @@ tools::Tensors matmul_model(const Case& given) {
     rows.push_back(round_row(weight, std::span(values).subspan(row * x.shape[1])));
   }
   const int64_t first = given.integer("output_begin", 0);
-  const int64_t outputs =
-      (given.integer("output_end", weight.outputs) - first) / given.integer("experts", 1);
+  const int64_t each = weight.outputs / given.integer("experts", 1);
+  const int64_t outputs = given.integer("output_end", each) - first;
   const int64_t top_k = given.integer("top_k", 1);
   const int64_t segments = 8 / given.integer("shards", 1);
   const int64_t first_segment = given.integer("shard", 0) * segments;
   return finish(given, x.shape[0] * top_k, outputs, segments < 8 ? "F32" : x.type,
                 [&](int64_t row, int64_t expert, int64_t n) {
                   const auto term = [&](int64_t segment) {
-                    return segment_sum(weight, rows[row / top_k], first + expert * outputs + n,
+                    return segment_sum(weight, rows[row / top_k], expert * each + first + n,
                                        segment);
                   };
                   return tree(term, first_segment, segments);

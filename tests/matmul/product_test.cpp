@@ -165,12 +165,16 @@ TEST_P(Matmul, ShardsOfKCombineToTheWholeProduct) {
 TEST_P(Matmul, AGroupedRowHasTheSingleProductsBits) {
   const Case grouped = make({.rows = 12, .outputs = 18, .inputs = 128, .experts = 3, .top_k = 2});
   const Tensor y = execute(context(), grouped).at("y");
+  Case sliced = grouped;
+  sliced.attributes["output_begin"] = "5";
+  EXPECT_EQ(execute(context(), sliced).at("y"), part(y, 0, 12, 5, 18));
   for (int64_t row = 0; row < 12; ++row) {
     const int expert = grouped.tensor("expert_ids").as<int32_t>()[row];
     Case single = grouped;
     single.tensors.erase("expert_ids");
     single.tensors["x"] = part(grouped.tensor("x"), row / 2, 1, 0, 128);
-    single.attributes["top_k"] = "1";
+    single.attributes.erase("experts");
+    single.attributes.erase("top_k");
     single.attributes["output_begin"] = std::to_string(18 * expert);
     single.attributes["output_end"] = std::to_string(18 * expert + 18);
     EXPECT_EQ(execute(context(), single).at("y"), part(y, row, 1, 0, 18)) << row;

@@ -64,13 +64,16 @@ void bind_lut_scales(Frame& frame, int64_t blocks, isobit_lut_dequantize_args& a
   args.nested_block_size = given.integer("nested_blocksize", 256);
   require_size(args.nested_block_size, "attribute 'nested_blocksize'");
   require(args.nested_block_size > 0, "attribute 'nested_blocksize' is 0");
-  // A checkpoint calls the codes absmax too.
+  // A checkpoint has other names for these two.
   const std::string codes = given.has_tensor("absmax_code") ? "absmax_code" : "absmax";
   given.expect_elements(codes, "U8", blocks);
-  given.expect_elements("nested_table", "F32", 256);
+  const std::string table =
+      given.has_tensor("nested_quant_map") && !given.has_tensor("nested_table") ? "nested_quant_map"
+                                                                                : "nested_table";
+  given.expect_elements(table, "F32", 256);
   given.expect_elements("nested_absmax", "F32", ceil_div(blocks, args.nested_block_size));
   args.absmax_codes = frame.input<uint8_t>(codes);
-  args.nested_table = frame.input<float>("nested_table");
+  args.nested_table = frame.input<float>(table);
   args.nested_absmax = frame.input<float>("nested_absmax");
   args.nested_offset = given.real("nested_offset");
 }

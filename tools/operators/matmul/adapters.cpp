@@ -24,9 +24,14 @@ void select_part(const Case& given, MatmulSource& source) {
       selected_range(given, source.weight.outputs, "output_");
   const int64_t shards = given.integer("shards", 1);
   const int64_t shard = given.integer("shard", 0);
-  require(shard >= 0 && shard < shards && source.weight.inputs % shards == 0,
-          "attributes 'shard' and 'shards' (", shard, ", ", shards, ") are not an equal part of ",
-          source.weight.inputs, " inputs");
+  require(shards == 1 || shards == 2 || shards == 4 || shards == 8, "attribute 'shards' is ",
+          shards, "; it must be 1, 2, 4 or 8");
+  require(shard >= 0 && shard < shards, "attribute 'shard' is ", shard, ", of ", shards, " shards");
+  const int64_t block = source.weight.block_size == -1 ? 64 : source.weight.block_size;
+  require(shards == 1 || (block > 0 && source.weight.inputs / shards % block == 0 &&
+                          source.weight.inputs % shards == 0),
+          "K is ", source.weight.inputs, ", so ", shards, " shards do not hold whole blocks of ",
+          block);
   source.weight.inputs /= shards;
   source.args.first_input = shard * source.weight.inputs;
 }
@@ -39,7 +44,7 @@ isobit_dtype float_type_of(const Case& given, const std::string& name) {
 }
 
 int64_t experts_of(const Case& given) {
-  if (!given.has_tensor("expert_ids")) return 0;
+  if (!given.has_tensor("expert_ids") && given.integer("experts", 0) == 0) return 0;
   const int64_t experts = given.integer("experts");
   require(experts > 0 && experts <= 4096, "attribute 'experts' is ", experts, ", not 1 to 4096");
   return experts;
@@ -70,15 +75,17 @@ void bind_output(Frame& frame, int64_t outputs, isobit_dtype usual_type, Args& a
   args.y = frame.in_out("y", given.tensor("y"));
 }
 
-// Each expert is an equal run of the source's outputs. `source` is left as the last of them.
+// Each expert is an equal run of the source's outputs, and is narrowed alike. `source` is left as
+// the last of them.
 const void* pack_matrices(Frame& frame, int64_t count, MatmulSource& source) {
   require(source.weight.outputs % count == 0, "the weight's ", source.weight.outputs,
           " outputs do not divide among ", count, " experts");
-  source.weight.outputs /= count;
+  const int64_t each = source.weight.outputs /= count;
+  select_part(frame.given(), source);
   const int64_t bytes = source.args.packed_bytes = matmul_packed_bytes(source.weight);
   const int64_t skew = -frame.given().integer("misalign", 0) & 15;  // It alone needs alignment.
   auto* packed = static_cast<uint8_t*>(frame.storage("packed", skew + count * bytes)) + skew;
-  for (int64_t i = 0; i < count; ++i, source.args.first_output += source.weight.outputs) {
+  for (int64_t i = 0; i < count; ++i, source.args.first_output += each) {
     source.args.packed = packed + i * bytes;
     pack(frame.context(), source, frame.machine().stream());
   }
@@ -88,15 +95,14 @@ const void* pack_matrices(Frame& frame, int64_t count, MatmulSource& source) {
 Invoke bind_lut_matmul(Frame& frame) {
   const Case& given = frame.given();
   isobit_lut_matmul_args args{.x_dtype = float_type_of(given, "x")};
-  given.expect("x", given.tensor("x").type, {-1, -1});
   const Shape& shape = given.tensor("x").shape;
+  require(shape.size() == 2, "tensor 'x' is ", to_string(shape), ", not [M, K]");
   const int64_t inputs = given.integer("inputs", shape[1]);
   require(inputs <= shape[1], "attribute 'inputs' is ", inputs, ", but x has rows of ", shape[1]);
   MatmulSource source = bind_matmul_source(frame, inputs);
-  select_part(given, source);
   args.packed = pack_matrices(frame, std::max<int64_t>(experts_of(given), 1), source);
 
-  args.shards = static_cast<int32_t>(std::min<int64_t>(given.integer("shards", 1), INT32_MAX));
+  args.shards = static_cast<int32_t>(given.integer("shards", 1));
   args.top_k = given.integer("top_k", 1);
   require(args.top_k > 0, "attribute 'top_k' is ", args.top_k);
   args.rows = require_product(shape[0], args.top_k, "the rows of x times top_k");

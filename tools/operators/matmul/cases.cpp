@@ -180,7 +180,8 @@ std::vector<Workload> lut_matmul_workloads() {
         {product(spec), uses, weight_bytes + 2 * spec.rows * (spec.inputs + spec.outputs)});
   };
   for (const int64_t rows : {1, 4, 8, 16}) {
-    add({.rows = rows, .outputs = 4096, .inputs = 4096}, kBoth);
+    add({.rows = rows, .outputs = 4096, .inputs = 4096},
+        kBoth | (rows == 1 ? Workload::kQuickTable : 0));
     add({.rows = rows, .outputs = 4096, .inputs = 14336}, rows == 8 ? Workload::kBench : kBoth);
     add({.rows = rows, .outputs = 14336, .inputs = 4096}, kBoth);
     add({.rows = rows, .outputs = 28672, .inputs = 8192}, rows == 8 ? Workload::kBench : kBoth);

@@ -8,18 +8,22 @@
 namespace isobit::tools {
 namespace {
 
-// N, for a tensor that holds `block_bytes` for every 32 inputs of each output.
+// N, for a tensor with `block_bytes` for every 32 inputs. Its last extents must make up one
+// output's bytes, unless it is a flat list of bytes or of ggml's blocks.
 int64_t outputs_of(const Case& given, const std::string& name, int64_t inputs,
                    int64_t block_bytes) {
   const Tensor& tensor = given.tensor(name);
+  const Shape& shape = tensor.shape;
   const int64_t row_bytes = inputs / 32 * block_bytes;
-  const bool flat = tensor.shape.size() < 2 || tensor.shape.back() == 1;
-  const int64_t outputs = row_bytes > 0 ? tensor.count() / row_bytes : flat ? 0 : tensor.shape[0];
-  require(tensor.type == "U8" && tensor.count() == outputs * row_bytes &&
-              (flat || tensor.shape.size() > 2 || tensor.shape[1] == row_bytes ||
-               tensor.shape[1] == block_bytes),
-          "tensor '", name, "' is ", tensor.type, " ", to_string(tensor.shape), ", not U8 with ",
-          row_bytes, " bytes for each output (K is ", inputs, ")");
+  const size_t rank = shape.size();
+  const bool flat =
+      rank < 2 || (rank == 2 && (shape[1] == 1 || (shape[1] == block_bytes && block_bytes > 16)));
+  const bool by_block = rank > 2 && name == "blocks" && shape.back() == block_bytes;
+  const bool rows_fit = flat || shape.back() * (by_block ? shape[rank - 2] : 1) == row_bytes;
+  const int64_t outputs = row_bytes > 0 ? tensor.count() / row_bytes : flat ? 0 : shape[0];
+  require(tensor.type == "U8" && tensor.count() == outputs * row_bytes && rows_fit, "tensor '",
+          name, "' is ", tensor.type, " ", to_string(shape), ", not U8 with ", row_bytes,
+          " bytes for each output (K is ", inputs, ")");
   return outputs;
 }
 
