@@ -54,7 +54,7 @@ def compare_nf4(shape: tuple[int, int], ceiling: float) -> list[str]:
     ]
     ours = [isobit.pack_lut(codes.flatten(), state.absmax, shape) for codes, state in theirs]
     large = []
-    for rows in (1, 4, 16, 64, 256, 1024, 1088, 4096):
+    for rows in (1, 4, 16, 64, 256, 1024, 1793, 4096):
         x = normal(rows, shape[1])
         expected = through_cublas(x, theirs[0]).float()
         if (isobit.lut_matmul(x, ours[0]) - expected).norm() > 0.01 * expected.norm():

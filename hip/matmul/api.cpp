@@ -1,6 +1,6 @@
-// Argument checks and shape classes of lut_matmul and matmul_combine.
+// Argument checks of lut_matmul and matmul_combine.
 #include "core/dispatch.h"
-#include "matmul/operators.h"
+#include "matmul/schedule.h"
 #include "matmul/weight.h"
 #include "numerics/formats.h"
 
@@ -94,24 +94,6 @@ void place_workspace(const Args& args, Product& product) {
 }  // namespace
 }  // namespace isobit::matmul
 
-int isobit::op::lut_matmul::shape_class(const Problem& problem) {
-  enum { kStep, kUpTo4, kUpTo8, kMedium, kLarge };
-  const int64_t rows = problem.rows;
-  const int64_t experts = problem.routing.experts;
-  const int64_t fusing = matmul::rows_that_fuse(problem.weight);
-  // In a grouped step few rows share an expert, so each may read its matrix for itself.
-  if (experts == 0 ? rows <= std::min<int64_t>(fusing, 4)
-                   : fusing > 0 && rows <= std::max<int64_t>(experts / 4, 8)) {
-    return kStep;
-  }
-  // Experts are not chosen evenly, so their batches need room to spare.
-  const int64_t rows_each =
-      experts == 0 ? rows : std::min(rows, ceil_div(3 * rows, 2 * experts) + 1);
-  if (rows_each <= 8) return rows_each <= 4 ? kUpTo4 : kUpTo8;
-  // The tiled variants' blocks must be fairly full, and enough to go round the GPU.
-  return rows_each > 32 && rows * problem.weight.outputs >= 1 << 20 ? kLarge : kMedium;
-}
-
 isobit_status isobit_lut_matmul_workspace_bytes(const isobit_lut_matmul_args* args,
                                                 int64_t* bytes) {
   using namespace isobit;
@@ -133,7 +115,7 @@ isobit_status isobit_lut_matmul(const isobit_context* context, const isobit_lut_
     if (product.weight.chunks > 0) require_pointer(given.x, "x");
     require_pointer(given.y, "y");
     matmul::place_workspace(given, product);
-    dispatch<op::lut_matmul>(on, product, stream);
+    matmul::schedule(on, product, stream);
   });
 }
 

@@ -216,6 +216,31 @@ TEST_P(Matmul, TheGroupedFormRunsInAGraph) {
   expect_outputs_from_graph(given, matmul_model(given));
 }
 
+class MatmulRounds : public BackendTest {};
+ISOBIT_TEST_ON(MatmulRounds, ISOBIT_BACKEND_SIM32, ISOBIT_BACKEND_GPU);
+
+TEST_P(MatmulRounds, TheRowsOfANearlyEmptyRoundGoToAnotherVariantWithTheSameBits) {
+  // As on an H100, 512 rows make 128 blocks for 132 multiprocessors.
+  auto copy = std::make_unique<isobit_context>(*context().get());
+  copy->device.multiprocessors = 132;
+  const Context h100(copy.release());
+  const Case given = make({.rows = 513,
+                           .outputs = 4096,
+                           .inputs = 32,
+                           .block_size = 32,
+                           .bias_type = "F16",
+                           .padding = 8});
+  tools::BoundCase bound(h100, given);
+  const std::vector<Launch> launches = bound.run();
+  if (h100.get()->device.architecture == "sm_90") {
+    EXPECT_EQ(launches.at(1).shape_class, "large");
+    EXPECT_EQ(launches.back().shape_class, "step");
+  }
+  bound.frame().check_untouched();
+  const Context cpu({.backend = ISOBIT_BACKEND_CPU});
+  EXPECT_EQ(first_difference(bound.frame().outputs(), execute(cpu, given)), "");
+}
+
 class MatmulOnGpu : public BackendTest {};
 ISOBIT_TEST_ON(MatmulOnGpu, ISOBIT_BACKEND_GPU);
 
