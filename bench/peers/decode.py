@@ -96,6 +96,7 @@ def tokens_per_second(name: str, model: Any, batch: int) -> float:
         return time.perf_counter() - start
 
     seconds(4)
+    # torch's default attention can cause this, since it differs from run to run.
     if decoder.token.tolist() != expected:
         print(f"{name}, batch {batch}: the graph's tokens differ from those of eager steps")
     return batch * STEPS / statistics.median(seconds(STEPS) for _ in range(REPEATS))
