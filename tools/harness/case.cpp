@@ -52,6 +52,13 @@ const Tensor& Case::tensor(const std::string& name) const {
   return tensors.at(name);
 }
 
+isobit_dtype Case::float_type_of(const std::string& name) const {
+  const std::string& type = tensor(name).type;
+  require(type == "F32" || type == "F16" || type == "BF16", "tensor '", name, "' is ", type,
+          ", not F32, F16 or BF16");
+  return dtype_of(type);
+}
+
 void Case::expect(const std::string& name, std::string_view type, const Shape& shape) const {
   const Tensor& found = tensor(name);
   const bool fits = std::ranges::equal(found.shape, shape, [](int64_t got, int64_t wanted) {

@@ -26,6 +26,8 @@ struct Case {
 
   [[nodiscard]] bool has_tensor(const std::string& name) const;
   [[nodiscard]] const Tensor& tensor(const std::string& name) const;
+  // The type of a tensor that must be F32, F16 or BF16.
+  [[nodiscard]] isobit_dtype float_type_of(const std::string& name) const;
   // These also check it. An extent of -1 matches any.
   void expect(const std::string& name, std::string_view type, const Shape& shape) const;
   void expect_elements(const std::string& name, std::string_view type, int64_t count) const;

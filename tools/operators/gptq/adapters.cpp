@@ -101,10 +101,7 @@ isobit_gptq_weight bind_gptq_weight(Frame& frame) {
       awq ? Shape{weight.rows, across} : Shape{ceil_div(weight.rows * bits, 32), weight.columns});
   given.expect("qzeros", "I32", {weight.groups, across});
   if (indexed) given.expect("g_idx", "I32", {weight.rows});
-  const std::string& scale_type = given.tensor("scales").type;
-  require(scale_type == "F32" || scale_type == "F16" || scale_type == "BF16", "tensor 'scales' is ",
-          scale_type, ", not F32, F16 or BF16");
-  weight.scale_dtype = dtype_of(scale_type);
+  weight.scale_dtype = given.float_type_of("scales");
 
   weight.qweight = frame.input("qweight");
   weight.qzeros = frame.input("qzeros");

@@ -36,13 +36,6 @@ void select_part(const Case& given, MatmulSource& source) {
   source.args.first_input = shard * source.weight.inputs;
 }
 
-isobit_dtype float_type_of(const Case& given, const std::string& name) {
-  const std::string& type = given.tensor(name).type;
-  require(type == "F32" || type == "F16" || type == "BF16", "tensor '", name, "' is ", type,
-          ", not F32, F16 or BF16");
-  return dtype_of(type);
-}
-
 int64_t experts_of(const Case& given) {
   if (!given.has_tensor("expert_ids") && given.integer("experts", 0) == 0) return 0;
   const int64_t experts = given.integer("experts");
@@ -58,7 +51,7 @@ void bind_output(Frame& frame, int64_t outputs, isobit_dtype usual_type, Args& a
   if (args.experts > 0) given.expect_elements("expert_ids", "I32", args.rows);
   args.expert_ids = frame.input<int32_t>("expert_ids");
   if (given.has_tensor("bias")) {
-    args.bias_dtype = float_type_of(given, "bias");
+    args.bias_dtype = given.float_type_of("bias");
     given.expect_elements("bias", given.tensor("bias").type,
                           std::max<int64_t>(args.experts, 1) * outputs);
     args.bias = frame.input("bias");
@@ -94,7 +87,7 @@ const void* pack_matrices(Frame& frame, int64_t count, MatmulSource& source) {
 
 Invoke bind_lut_matmul(Frame& frame) {
   const Case& given = frame.given();
-  isobit_lut_matmul_args args{.x_dtype = float_type_of(given, "x")};
+  isobit_lut_matmul_args args{.x_dtype = given.float_type_of("x")};
   const Shape& shape = given.tensor("x").shape;
   require(shape.size() == 2, "tensor 'x' is ", to_string(shape), ", not [M, K]");
   const int64_t inputs = given.integer("inputs", shape[1]);

@@ -62,9 +62,7 @@ Invoke bind_lut_quantize(Frame& frame) {
   const Tensor& x = given.tensor("x");
   isobit_lut_quantize_args args{};
   args.format = lut_format_of(given);
-  args.dtype = dtype_of(x.type);
-  require(x.type == "F32" || x.type == "F16" || x.type == "BF16", "tensor 'x' is ", x.type,
-          ", not F32, F16 or BF16");
+  args.dtype = given.float_type_of("x");
   args.x = frame.input("x");
   args.count = x.count();
   args.block_size = divisor(given, "block_size");
