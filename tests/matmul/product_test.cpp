@@ -80,9 +80,9 @@ TEST(MatmulLayouts, OfEveryVendorGiveTheModelsResults) {
   for (const std::string architecture : {"gfx90a", "gfx1100", "gfx1201"}) {
     const Context base(
         {.backend = architecture == "gfx90a" ? ISOBIT_BACKEND_SIM64 : ISOBIT_BACKEND_SIM32});
-    auto copy = std::make_unique<isobit_context>(*base.get());
-    copy->device.architecture = architecture;
-    const Context context(copy.release());
+    Device device = base.get()->device;
+    device.architecture = architecture;
+    const Context context = tools::with_device(base, device);
     for (const std::string& variant : tools::compiled_variants(context, "lut_matmul")) {
       for (const Case* each : {&given, &narrow}) {
         EXPECT_EQ(first_difference(execute(context, *each, variant), matmul_model(*each)), "")
@@ -221,9 +221,9 @@ ISOBIT_TEST_ON(MatmulRounds, ISOBIT_BACKEND_SIM32, ISOBIT_BACKEND_GPU);
 
 TEST_P(MatmulRounds, TheRowsOfANearlyEmptyRoundGoToAnotherVariantWithTheSameBits) {
   // As on an H100, 512 rows make 128 blocks for 132 multiprocessors.
-  auto copy = std::make_unique<isobit_context>(*context().get());
-  copy->device.multiprocessors = 132;
-  const Context h100(copy.release());
+  Device device = context().get()->device;
+  device.multiprocessors = 132;
+  const Context h100 = tools::with_device(context(), device);
   const Case given = make({.rows = 513,
                            .outputs = 4096,
                            .inputs = 32,

@@ -53,10 +53,16 @@ Context with_variant(const Context& context, std::string_view op, std::string_vi
   return Context(copy.release());
 }
 
-Context with_seed(const Context& context, uint64_t seed) {
+Context with_device(const Context& context, const Device& device) {
   auto copy = std::make_unique<isobit_context>(*context.get());
-  copy->device.seed = seed;
+  copy->device = device;
   return Context(copy.release());
+}
+
+Context with_seed(const Context& context, uint64_t seed) {
+  Device device = context.get()->device;
+  device.seed = seed;
+  return with_device(context, device);
 }
 
 BoundCase::BoundCase(const Context& context, const Case& given, Guards guards)

@@ -22,6 +22,9 @@ std::vector<std::string> compiled_variants(const Context& context, std::string_v
 Context with_variant(const Context& context, std::string_view op, std::string_view variant,
                      std::vector<Launch>* trace = nullptr);
 
+// A context that takes its device to be as described. It keeps its choice of variants.
+Context with_device(const Context& context, const Device& device);
+
 // A context whose simulator runs threads in another order.
 Context with_seed(const Context& context, uint64_t seed);
 
