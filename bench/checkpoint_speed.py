@@ -29,7 +29,7 @@ SCALES = bytes(0x20 + byte % 0x1D for byte in NOISE)  # Small and finite in ever
 
 
 def sample_tensor(suffix: str) -> bytes:
-    for shard in sorted((ROOT / "tools" / "sample").glob("*.safetensors")):
+    for shard in sorted((ROOT / "tools" / "isobit" / "sample").glob("*.safetensors")):
         raw = shard.read_bytes()
         start = 8 + int.from_bytes(raw[:8], "little")
         for name, entry in json.loads(raw[8:start]).items():

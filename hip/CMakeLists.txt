@@ -1,4 +1,4 @@
-# The library. Every folder here but platform/ holds portable .cpp files and .hip kernel files.
+# The library. Everything outside platform/ is portable, and the kernel files are ops/*/*.hip.
 
 list(TRANSFORM ISOBIT_TARGETS APPEND " " OUTPUT_VARIABLE ISOBIT_ARCHITECTURE_WORDS)
 list(JOIN ISOBIT_ARCHITECTURE_WORDS "" ISOBIT_ARCHITECTURE_WORDS)
@@ -8,9 +8,9 @@ add_library(isobit_internal_headers INTERFACE)
 target_include_directories(isobit_internal_headers INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/hip ${PROJECT_BINARY_DIR}/generated)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/platform/[^/]*$")
-file(GLOB kernels CONFIGURE_DEPENDS */*.hip)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/hip/platform/")
+file(GLOB kernels CONFIGURE_DEPENDS ops/*/*.hip)
 set(ISOBIT_KERNEL_SOURCES ${kernels} PARENT_SCOPE)
 
 if(ISOBIT_HAS_GPU)
@@ -43,7 +43,7 @@ foreach(library isobit isobit_static)
 endforeach()
 set_target_properties(isobit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${ISOBIT_ABI_VERSION})
 # Every vendor's build has the same symbols, so each must call its own when two share a process.
-set(exports ${PROJECT_SOURCE_DIR}/tools/package/exports.map)
+set(exports ${PROJECT_SOURCE_DIR}/tools/build/package/exports.map)
 target_link_options(isobit PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic)
 set_target_properties(isobit PROPERTIES LINK_DEPENDS ${exports})
 # With fast math on the link line, loading the library would make the process flush subnormals.

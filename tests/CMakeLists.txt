@@ -8,13 +8,14 @@ set(ISOBIT_TEST_FOLDERS "*" CACHE STRING "Build only the tests in these folders 
 set(sources "")
 set(mutants "")
 foreach(folder IN LISTS ISOBIT_TEST_FOLDERS)
-  file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.c)
+  string(REGEX REPLACE "^[*]$" ${CMAKE_CURRENT_SOURCE_DIR} folder ${folder})
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.c)
   list(APPEND sources ${found})
-  file(GLOB found CONFIGURE_DEPENDS ${folder}/mutants.cmake)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${folder}/mutants.cmake)
   list(APPEND mutants ${found})
 endforeach()
 list(REMOVE_DUPLICATES sources)
-list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|stand_in|support)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(build|dev|fuzz|support)/")
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(isobit_test_support STATIC ${support})
@@ -43,19 +44,19 @@ foreach(backend cpu sim32 sim64)
   add_test(NAME Conformance/${backend} COMMAND isobit_command conform --backend ${backend})
 endforeach()
 
-add_test(NAME ShippedLibrary COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/core/shipped_library.sh
+add_test(NAME ShippedLibrary COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/runtime/shipped_library.sh
          $<TARGET_FILE:isobit> $<TARGET_FILE:isobit_static>)
 
 find_package(Python3 3.11 REQUIRED)
-add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/tables/test_tables.py)
+add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_tables.py)
 add_test(NAME SupportTable.Script COMMAND Python3::Interpreter -B
-         ${CMAKE_CURRENT_SOURCE_DIR}/tables/test_support_table.py $<TARGET_FILE:isobit_command>)
+         ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_support_table.py $<TARGET_FILE:isobit_command>)
 add_test(NAME SupportTable.Readme COMMAND Python3::Interpreter -B
-         ${PROJECT_SOURCE_DIR}/tools/tables/support_table.py --check $<TARGET_FILE:isobit_command>)
+         ${PROJECT_SOURCE_DIR}/tools/dev/tables/support_table.py --check $<TARGET_FILE:isobit_command>)
 
 # Results of other libraries. Some are slices of published models, so they are kept outside.
 set(ISOBIT_REFERENCE_CASES ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Holds check_cases.py and cases/")
-add_test(NAME ReferenceCases COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cli/reference_cases.sh
+add_test(NAME ReferenceCases COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/isobit/cli/reference_cases.sh
          ${ISOBIT_REFERENCE_CASES} $<TARGET_FILE:isobit_command>)
 set_tests_properties(ReferenceCases PROPERTIES SKIP_RETURN_CODE 77)
 
@@ -64,13 +65,13 @@ if(ISOBIT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 if(ISOBIT_HAS_GPU)
-  add_subdirectory(audit)
+  add_subdirectory(dev/audit)
 endif()
 
 if(TARGET isobit_stand_in)
-  add_subdirectory(stand_in)
+  add_subdirectory(dev/stand_in)
   if(gfx942 IN_LIST ISOBIT_TARGETS)
-    add_test(NAME Qualify COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cli/qualify.sh
+    add_test(NAME Qualify COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/isobit/cli/qualify.sh
              ${PROJECT_SOURCE_DIR}/tools/qualify $<TARGET_FILE:isobit_command>
              $<TARGET_FILE:isobit_stand_in> $<TARGET_FILE:isobit_recorder>)
   endif()

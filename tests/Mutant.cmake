@@ -26,7 +26,7 @@ function(add_mutant name kernel file from to filter)
 
   foreach(backend sim32 sim64)
     add_test(NAME Mutant.${name}/${backend}
-             COMMAND bash ${PROJECT_SOURCE_DIR}/tests/conformance/expect_mismatch.sh
+             COMMAND bash ${PROJECT_SOURCE_DIR}/tests/isobit/conformance/expect_mismatch.sh
                      $<TARGET_FILE:isobit_command> $<TARGET_FILE:mutant_${name}> ${backend} ${filter})
   endforeach()
 endfunction()

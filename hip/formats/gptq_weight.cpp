@@ -1,6 +1,6 @@
 #include "formats/gptq_weight.h"
 
-#include "core/arguments.h"
+#include "base/arguments.h"
 
 namespace isobit::gptq {
 namespace {

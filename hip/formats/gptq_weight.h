@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "core/call.h"
 #include "isobit/gptq.h"
 #include "numerics/indexing.h"
+#include "platform/device.h"
 
 struct isobit_gptq_plan {
   isobit_backend backend;

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "core/arguments.h"
+#include "base/arguments.h"
 
 namespace isobit::lut {
 

@@ -46,11 +46,13 @@ Device open_gpu(int index) {
   return device;
 }
 
-void launch_on_gpu(const Call& call, const GpuKernel& kernel, Grid grid, const void* params) {
-  const DeviceScope scope(call.device.index);
+void launch_on_gpu(const Device& device, isobit_stream stream, const GpuKernel& kernel, Grid grid,
+                   const void* params) {
+  const DeviceScope scope(device.index);
   void* argument = const_cast<void*>(params);  // The runtime only copies it.
   const dim3 blocks(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y));
-  check_runtime(vendor::launch_kernel(call, kernel, blocks, &argument), "launching a kernel");
+  check_runtime(vendor::launch_kernel(device, stream, kernel, blocks, &argument),
+                "launching a kernel");
 }
 
 void copy_and_wait(const Device& device, void* to, const void* from, int64_t bytes,

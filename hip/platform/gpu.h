@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
-#include "core/call.h"
-#include "core/error.h"
+#include "base/error.h"
+#include "config.h"
+#include "platform/device.h"
 
 namespace isobit::platform {
 
@@ -28,6 +30,17 @@ inline void check_grid(Grid grid, int threads) {
   }
 }
 
+// Whether `test` holds for an architecture that this build has code for.
+template <class Test>
+constexpr bool any_built_architecture(const Test& test) {
+  // Each name in the list is followed by a space.
+  for (std::string_view rest = ISOBIT_ARCHITECTURES; !rest.empty();
+       rest.remove_prefix(rest.find(' ') + 1)) {
+    if (test(rest.substr(0, rest.find(' ')))) return true;
+  }
+  return false;
+}
+
 // An entry point. Each links itself into a list, which open_gpu loads.
 struct GpuKernel {
   GpuKernel(const void* entry, int block_threads, int dynamic_shared) noexcept
@@ -48,7 +61,8 @@ int gpu_count();
 // Fails unless the GPU exists and this build has code for it.
 Device open_gpu(int index);
 
-void launch_on_gpu(const Call& call, const GpuKernel& kernel, Grid grid, const void* params);
+void launch_on_gpu(const Device& device, isobit_stream stream, const GpuKernel& kernel, Grid grid,
+                   const void* params);
 
 // Copies in either direction after the stream's earlier work, and waits. For making plans only.
 void copy_and_wait(const Device& device, void* to, const void* from, int64_t bytes,

@@ -1,7 +1,7 @@
 // The HIP runtime API, for host code in a build that has a GPU vendor.
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 
 #if defined(__HIP_PLATFORM_AMD__)
 #include <hip/hip_runtime_api.h>

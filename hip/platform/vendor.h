@@ -22,6 +22,7 @@ std::string driver_version();
 // Loads a kernel on the current GPU.
 void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& properties);
 
-hipError_t launch_kernel(const Call& call, const GpuKernel& kernel, dim3 grid, void** arguments);
+hipError_t launch_kernel(const Device& device, isobit_stream stream, const GpuKernel& kernel,
+                         dim3 grid, void** arguments);
 
 }  // namespace isobit::platform::vendor

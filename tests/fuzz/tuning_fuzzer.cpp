@@ -1,7 +1,7 @@
 #include <cstdint>
 
 #include "fuzz/input.h"
-#include "tuning/tuning.h"
+#include "runtime/tuning/tuning.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace isobit;

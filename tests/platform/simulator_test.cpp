@@ -2,8 +2,8 @@
 #include <numeric>
 #include <vector>
 
-#include "core/context.h"
 #include "platform/lanes.h"
+#include "runtime/context.h"
 #include "support/backends.h"
 
 namespace isobit::test {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "lut/operators.h"
+#include "ops/lut/operators.h"
 
 namespace isobit::test {
 

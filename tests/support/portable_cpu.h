@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/avx2.h"
+#include "cpu/avx2.h"
 
 namespace isobit::test {
 

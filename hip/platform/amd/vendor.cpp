@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "tuning/tables.h"
-
 namespace isobit::platform::vendor {
 
 // The runtime also reports no device when the user may not open the driver.
@@ -24,7 +22,7 @@ std::string hardware_architecture(const hipDeviceProp_t& properties) {
 
 std::string code_architecture(const hipDeviceProp_t& properties) {
   const std::string needed = hardware_architecture(properties);
-  const bool built = tuning::any_built_architecture([&](auto name) { return name == needed; });
+  const bool built = any_built_architecture([&](auto name) { return name == needed; });
   return built ? needed : std::string();
 }
 
@@ -41,9 +39,10 @@ void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& /*properties
   check_runtime(hipFuncGetAttributes(&attributes, kernel.function), "loading a kernel");
 }
 
-hipError_t launch_kernel(const Call& call, const GpuKernel& kernel, dim3 grid, void** arguments) {
+hipError_t launch_kernel(const Device& device, isobit_stream stream, const GpuKernel& kernel,
+                         dim3 grid, void** arguments) {
   return hipLaunchKernel(kernel.function, grid, dim3(kernel.threads), arguments,
-                         kernel.shared_bytes, static_cast<hipStream_t>(call.stream));
+                         kernel.shared_bytes, static_cast<hipStream_t>(stream));
 }
 
 }  // namespace isobit::platform::vendor

@@ -62,7 +62,8 @@ void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& properties) 
 }
 
 // Programmatic dependent launch hides most of the gap between kernels on a stream.
-hipError_t launch_kernel(const Call& call, const GpuKernel& kernel, dim3 grid, void** arguments) {
+hipError_t launch_kernel(const Device& device, isobit_stream stream, const GpuKernel& kernel,
+                         dim3 grid, void** arguments) {
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
@@ -70,9 +71,9 @@ hipError_t launch_kernel(const Call& call, const GpuKernel& kernel, dim3 grid, v
   config.gridDim = grid;
   config.blockDim = dim3(kernel.threads);
   config.dynamicSmemBytes = kernel.shared_bytes;
-  config.stream = static_cast<hipStream_t>(call.stream);
+  config.stream = static_cast<hipStream_t>(stream);
   config.attrs = &overlap;
-  config.numAttrs = waits_for_earlier_work(call.device.architecture) ? 1 : 0;
+  config.numAttrs = waits_for_earlier_work(device.architecture) ? 1 : 0;
   return cudaLaunchKernelExC(&config, kernel.function, arguments);
 }
 

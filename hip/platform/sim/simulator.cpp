@@ -10,9 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "core/error.h"
-#include "numerics/float_mode.h"
-#include "numerics/indexing.h"
+#include "base/error.h"
+#include "base/float_mode.h"
 #include "platform/sim/fiber.h"
 
 namespace isobit::sim {
@@ -121,7 +120,7 @@ void Scheduler::run_grid(const Device& device, platform::Grid grid, const Kernel
 
 void Scheduler::run_block() {
   threads_.assign(kernel_->threads, Thread{});
-  ready_in_wave_.assign(ceil_div(kernel_->threads, wave_size_), 0);
+  ready_in_wave_.assign((kernel_->threads + wave_size_ - 1) / wave_size_, 0);
   for (int thread = 0; thread < kernel_->threads; ++thread) make_ready(thread);
   while (!ready_.empty()) {
     std::swap(ready_[random_() % ready_.size()], ready_.back());
@@ -201,7 +200,7 @@ void Scheduler::report(const char* fault, int thread) {
 
 void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel) {
   // A fiber keeps the floating-point mode in which it was made, so that is covered too.
-  const numerics::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   scheduler.run_grid(device, grid, kernel);
 }
 

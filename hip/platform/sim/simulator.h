@@ -9,7 +9,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/call.h"
+#include "platform/device.h"
 #include "platform/gpu.h"
 
 namespace isobit::sim {

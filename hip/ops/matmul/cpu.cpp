@@ -1,0 +1,151 @@
+// lut_matmul on the CPU. x is rounded into the workspace, row by row. Then an item of work is one
+// tile of outputs for a few neighbouring rows, of which those with the same matrix share its
+// decoding.
+#include <algorithm>
+#include <span>
+
+#include "base/thread_pool.h"
+#include "ops/matmul/cpu_chunks.h"
+#include "ops/matmul/cpu_output.h"
+
+namespace isobit::matmul {
+namespace {
+
+constexpr int kRowsAtOnce = 16;
+
+template <int kChunk>
+RoundedChunk<kChunk>& rounded(const Product& product, int64_t row, int chunk) {
+  static_assert(kPanelSlots * sizeof(RoundedChunk<kChunk>) == slab_bytes(kChunk));
+  return reinterpret_cast<RoundedChunk<kChunk>*>(
+      product.slabs)[row * product.weight.chunks + chunk];
+}
+
+template <int kChunk>
+void round_row(const Product& product, int64_t row) {
+  const int32_t expert = product.routing.expert_of(row);
+  if (!product.routing.has(expert)) return write_row_without_expert(product.output, expert, row);
+  const uint8_t* matrix = product.matrix(expert);
+  const auto header = load_unaligned<Header>(matrix, 0);
+  const bool permuted = product.weight.coding == Coding::kZeroPoint && header.permuted != 0;
+  const int64_t start = row / product.top_k * product.x_stride;
+  for (int chunk = 0; chunk < product.weight.chunks; ++chunk) {
+    std::array<float, kChunk> x{};
+    uint32_t peak = 0;
+    for (int k = 0; k < kChunk; ++k) {
+      const int column = chunk * kChunk + k;
+      const int64_t input = permuted ? product.weight.input_of(matrix, column) : column;
+      const float value = numerics::load_float(product.x, product.x_dtype, start + input);
+      x[k / 8 * 8 + nibble_of(product.weight.coding, k)] = value;
+      peak = std::max(peak, magnitude_bits(value));
+    }
+    const ChunkScale scale(peak, header.unit);
+    RoundedChunk<kChunk>& made = rounded<kChunk>(product, row, chunk);
+    made.scale = scale.of_sum;
+    for (int k = 0; k < kChunk; ++k) {
+      const int32_t whole = scale.round(x[k]);
+      made.upper[k] = static_cast<int16_t>((whole + 128) >> 8);
+      made.lowest[k] = static_cast<int8_t>(whole);
+    }
+  }
+}
+
+void read_scales(const Weight& weight, const uint8_t* stored, TileFloats& scales,
+                 TileZeros& zeros) {
+  for (int row = 0; row < kTileOutputs; ++row) {
+    if (weight.coding == Coding::kNarrowTable) {
+      scales[row] =
+          numerics::load_float(stored, weight.has_f16_scales() ? ISOBIT_F16 : ISOBIT_BF16, row);
+      continue;
+    }
+    const auto bits = load_unaligned<uint32_t>(stored, row);
+    const uint32_t zero = weight.coding == Coding::kZeroPoint ? bits & 15 : 0;
+    scales[row] = numerics::float_of(bits - zero);
+    zeros[row] = static_cast<int8_t>(8 * zero);
+  }
+}
+
+Header table_of(const Weight& weight, const uint8_t* matrix) {
+  auto table = load_unaligned<Header>(matrix, 0);
+  if (weight.coding == Coding::kZeroPoint) {
+    for (int code = 0; code < 16; ++code) table.high[code] = static_cast<int8_t>(8 * code);
+  }
+  return table;
+}
+
+template <int kChunk, class Chunks>
+void multiply_tile(const Product& product, int32_t expert, std::span<const int64_t> rows,
+                   int64_t tile) {
+  const Weight& weight = product.weight;
+  const uint8_t* matrix = product.matrix(expert);
+  const Header table = table_of(weight, matrix);
+  std::array<std::array<TileFloats, kSegments>, kRowsAtOnce> sums;
+  std::fill_n(sums.begin(), rows.size(), std::array<TileFloats, kSegments>{});
+  DecodedRecord<kChunk> decoded;
+  TileFloats scales{};
+  TileZeros zeros{};
+  for (int segment = 0, chunk = 0; segment < product.segments(); ++segment) {
+    for (; chunk < static_cast<int>(segment_start(segment + 1, weight.chunks, product.shards));
+         ++chunk) {
+      const uint8_t* record = matrix + weight.record_offset(tile, chunk);
+      read_scales(weight, record + code_bytes(kChunk), scales, zeros);
+      Chunks::decode(table, record, zeros, decoded);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        Chunks::accumulate(decoded, scales, rounded<kChunk>(product, rows[i], chunk),
+                           sums[i][segment]);
+      }
+    }
+  }
+  const int64_t count = std::min<int64_t>(kTileOutputs, weight.outputs - tile * kTileOutputs);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    for (int64_t n = 0; n < count; ++n) {
+      Terms terms{};
+      for (int segment = 0; segment < kSegments; ++segment) terms[segment] = sums[i][segment][n];
+      write_sum(product.output, expert, rows[i], tile * kTileOutputs + n,
+                add_tree(terms, product.segments()));
+    }
+  }
+}
+
+template <int kChunk, class Chunks>
+void multiply_item(const Product& product, int64_t item) {
+  const int64_t first = item / product.weight.tiles() * kRowsAtOnce;
+  const int64_t end = std::min<int64_t>(first + kRowsAtOnce, product.rows);
+  std::array<bool, kRowsAtOnce> done{};
+  for (int64_t row = first; row < end; ++row) {
+    const int32_t expert = product.routing.expert_of(row);
+    if (done[row - first] || !product.routing.has(expert)) continue;
+    std::array<int64_t, kRowsAtOnce> rows{};
+    size_t count = 0;
+    for (int64_t other = row; other < end; ++other) {
+      if (product.routing.expert_of(other) != expert) continue;
+      rows[count++] = other;
+      done[other - first] = true;
+    }
+    multiply_tile<kChunk, Chunks>(product, expert, {rows.data(), count},
+                                  item % product.weight.tiles());
+  }
+}
+
+template <int kChunk>
+void multiply(ThreadPool& threads, const Product& product) {
+  const int64_t inputs = product.weight.inputs() + 1;
+  threads.for_each_range(product.rows, ceil_div(1 << 14, inputs), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) round_row<kChunk>(product, row);
+  });
+  auto work = multiply_item<kChunk, PortableChunks>;
+#if ISOBIT_HAS_AVX2
+  if (platform::use_avx2()) work = multiply_item<kChunk, Avx2Chunks>;
+#endif
+  const int64_t items = ceil_div(product.rows, kRowsAtOnce) * product.weight.tiles();
+  threads.for_each_range(items, ceil_div(1 << 13, inputs), [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) work(product, item);
+  });
+}
+
+}  // namespace
+}  // namespace isobit::matmul
+
+void isobit::op::lut_matmul::run_on_cpu(ThreadPool& threads, const Problem& problem) {
+  if (problem.weight.chunk == 64) return matmul::multiply<64>(threads, problem);
+  matmul::multiply<32>(threads, problem);
+}

@@ -1,0 +1,183 @@
+// The collapse and its RMSNorm for four streams. A lane owns one run of the norm in each of its
+// team's slices. The orders to keep are those of a run, of the pairs of runs, and of the bins.
+#pragma once
+
+#include <algorithm>
+
+#include "ops/mhc/steps.h"
+#include "platform/prefetch.h"
+#include "platform/staging.h"
+
+namespace isobit::mhc {
+inline namespace ISOBIT_TARGET {
+
+// Each team works out `pre` for itself, which is quicker than waiting for one that does.
+ISOBIT_DEVICE Floats<4> collapse_gates(const PreProblem& problem, int64_t token) {
+  const unsigned row = threadIdx.x % kStreams;
+  const float scale = problem.scale[0];
+  const float base = problem.base[row];
+  Floats<4> sums{};
+  float squares = 0;
+  ISOBIT_NO_UNROLL
+  for (int slice = static_cast<int>(threadIdx.x % kBins); slice < problem.slices();
+       slice += kBins) {
+    const int64_t record = token * problem.slices() + slice;
+    const Floats<4> loaded = floats_of(
+        platform::load_aligned<platform::Vector>(problem.slice_sums + record * problem.rows));
+    squares += problem.slice_squares[record];
+    ISOBIT_UNROLL
+    for (int i = 0; i < kStreams; ++i) sums.at[i] += loaded.at[i];
+  }
+  float own = 0;
+  ISOBIT_UNROLL
+  for (unsigned i = 0; i < kStreams; ++i) {
+    const float total = sum_lanes<kBins>(sums.at[i]);
+    own = i == row ? total : own;
+  }
+  const float mix = mix_of(problem, own, sum_lanes<kBins>(squares));
+  const float gate = pre_of(problem, __builtin_fmaf(mix, scale, base));
+  Floats<4> gates;
+  ISOBIT_UNROLL
+  for (int i = 0; i < kStreams; ++i) gates.at[i] = platform::shuffle<kStreams>(gate, i);
+  return gates;
+}
+
+// A lane's runs in kSlices slices of one token, kSpacing slices apart. Past H they are zeros.
+template <class Format, int kSlices, int kSpacing,
+          platform::Reuse kReuse = platform::Reuse::kLikely>
+class LayerRuns {
+  using Vector = platform::Vector;
+  static_assert(platform::kPerVector<Format> == kNormRunColumns);
+
+ public:
+  ISOBIT_DEVICE LayerRuns(const PreProblem& problem, int64_t token)
+      : problem_(problem), token_(token) {}
+
+  ISOBIT_DEVICE void move_to(int first_slice) {
+    column_ = first_slice * kSliceColumns + static_cast<int>(threadIdx.x % kTeam) * kNormRunColumns;
+  }
+
+  // With `needs_gates`, works them out while the loads are in flight.
+  ISOBIT_DEVICE void collapse(Floats<4>& gates, bool needs_gates) {
+    Vector streams[kSlices][kStreams];
+    ISOBIT_UNROLL
+    for (int s = 0; s < kSlices; ++s) {
+      ISOBIT_UNROLL
+      for (int i = 0; i < kStreams; ++i) streams[s][i] = load(problem_.residual, i, s);
+    }
+    if (needs_gates) gates = collapse_gates(problem_, token_);
+    ISOBIT_UNROLL
+    for (int s = 0; s < kSlices; ++s) runs_[s] = collapse_streams<Format>(streams[s], gates);
+  }
+
+  ISOBIT_DEVICE void read_back() {
+    ISOBIT_UNROLL
+    for (int s = 0; s < kSlices; ++s) runs_[s] = load(problem_.layer_input, 0, s);
+  }
+
+  ISOBIT_DEVICE void store() const {
+    ISOBIT_UNROLL
+    for (int s = 0; s < kSlices; ++s) {
+      if (exists(s)) platform::store_vector<kReuse>(place(problem_.layer_input, 0, s), runs_[s]);
+    }
+  }
+
+  // Of the whole slice. Every lane of the team gets it.
+  [[nodiscard]] ISOBIT_DEVICE float sum_of_squares(int s) const {
+    const auto values = unpack<Format>(runs_[s]);
+    float chain = 0;
+    ISOBIT_UNROLL
+    for (const float value : values.at) chain = __builtin_fmaf(value, value, chain);
+    return sum_lanes<kTeam>(exists(s) ? chain : 0.F);
+  }
+
+  ISOBIT_DEVICE void normalise(float rstd) {
+    ISOBIT_UNROLL
+    for (int s = 0; s < kSlices; ++s) {
+      if (!exists(s)) continue;
+      const auto weights = norm_weights(column_ + s * kStride);
+      auto values = scaled(rstd, unpack<Format>(runs_[s]));
+      ISOBIT_UNROLL
+      for (int k = 0; k < kNormRunColumns; ++k) values.at[k] *= weights.at[k];
+      runs_[s] = pack<Format, Vector>(values);
+    }
+  }
+
+ private:
+  static constexpr int kStride = kSpacing * kSliceColumns;
+
+  [[nodiscard]] ISOBIT_DEVICE bool exists(int s) const {
+    return column_ + s * kStride < problem_.hidden;
+  }
+
+  template <class Byte>
+  [[nodiscard]] ISOBIT_DEVICE Byte* place(const Rows<Byte>& rows, int stream, int s) const {
+    return rows.at(token_, stream, column_) + 2 * kStride * s;
+  }
+
+  template <class Byte>
+  [[nodiscard]] ISOBIT_DEVICE Vector load(const Rows<Byte>& rows, int stream, int s) const {
+    return exists(s) ? platform::load_vector<kReuse>(place(rows, stream, s)) : Vector{};
+  }
+
+  [[nodiscard]] ISOBIT_DEVICE Floats<kNormRunColumns> norm_weights(unsigned column) const {
+    const auto* vectors = static_cast<const Vector*>(problem_.norm_weight);
+    if (problem_.norm_dtype != ISOBIT_F32) return unpack<Format>(Vector(vectors[column / 8]));
+    const Floats<4> low = floats_of(vectors[column / 4]);
+    const Floats<4> high = floats_of(vectors[column / 4 + 1]);
+    return {{low.at[0], low.at[1], low.at[2], low.at[3], high.at[0], high.at[1], high.at[2],
+             high.at[3]}};
+  }
+
+  const PreProblem& problem_;
+  int64_t token_;
+  int column_ = 0;
+  Vector runs_[kSlices] = {};
+};
+
+ISOBIT_DEVICE void prefetch_slices(const PreProblem& problem, int64_t token, int first, int count) {
+  const int column = first * kSliceColumns;
+  if (threadIdx.x % kTeam != 0) return;
+  const auto bytes = 2U * std::min(count * kSliceColumns, problem.hidden - column);
+  ISOBIT_UNROLL
+  for (int i = 0; i < kStreams; ++i) {
+    platform::prefetch_to_l2(problem.residual.at(token, i, column), bytes);
+  }
+}
+
+// One team does a whole token, with no barrier, and sends ahead for the slices that it reads next.
+// Lane b keeps bin b.
+template <class Format>
+ISOBIT_DEVICE void collapse_in_team(const PreProblem& problem, int64_t token) {
+  constexpr int kSlices = 4;
+  const bool has_norm = problem.norm_weight != nullptr;
+  LayerRuns<Format, kSlices, 1, platform::Reuse::kNone> runs(problem, token);
+  Floats<4> gates{};
+  float bin = 0;
+  ISOBIT_NO_UNROLL
+  for (int slice = 0; slice < problem.slices(); slice += kSlices) {
+    runs.move_to(slice);
+    if (slice + kSlices < problem.slices())
+      prefetch_slices(problem, token, slice + kSlices, kSlices);
+    runs.collapse(gates, slice == 0);
+    runs.store();
+    if (!has_norm) continue;
+    ISOBIT_UNROLL
+    for (int s = 0; s < kSlices; ++s) {
+      const float squares = runs.sum_of_squares(s);
+      if ((slice + s) % kBins == static_cast<int>(threadIdx.x % kBins)) bin += squares;
+    }
+  }
+  if (!has_norm) return;
+  const float rstd = norm_factor(problem, sum_lanes<kBins>(bin));
+  ISOBIT_NO_UNROLL
+  for (int slice = 0; slice < problem.slices(); slice += kSlices) {
+    runs.move_to(slice);
+    runs.read_back();
+    runs.normalise(rstd);
+    runs.store();
+  }
+}
+
+}  // namespace ISOBIT_TARGET
+}  // namespace isobit::mhc

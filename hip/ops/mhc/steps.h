@@ -1,0 +1,178 @@
+// The steps of the mHC sequences that several kernels take, so that each is written once.
+#pragma once
+
+#include <cstdint>
+
+#include "numerics/exp.h"
+#include "ops/mhc/problems.h"
+#include "platform/lanes.h"
+#include "platform/memory.h"
+
+namespace isobit::mhc {
+inline namespace ISOBIT_TARGET {
+
+// The number of streams that the tuned kernels are written for.
+inline constexpr int kStreams = 4;
+
+// Threads that exchange values and wait for each other: a wave, or half of a 64-wide one.
+inline constexpr int kTeam = 32;
+
+// The exchange tells the compiler that a team does not diverge.
+ISOBIT_DEVICE int own_team() {
+  return platform::shuffle<kTeam>(static_cast<int>(threadIdx.x / kTeam), 0);
+}
+
+template <int kCount>
+struct Floats {
+  float at[kCount];
+};
+
+ISOBIT_DEVICE Floats<4> floats_of(platform::Vector vector) {
+  using numerics::float_of;
+  return {{float_of(vector.word[0]), float_of(vector.word[1]), float_of(vector.word[2]),
+           float_of(vector.word[3])}};
+}
+
+// Between words of two 16-bit values, a Vector or a HalfVector, and floats.
+template <class Format, class Words>
+ISOBIT_DEVICE Floats<sizeof(Words) / 2> unpack(const Words& words) {
+  Floats<sizeof(Words) / 2> values;
+  ISOBIT_UNROLL
+  for (size_t k = 0; k < sizeof(Words) / 4; ++k) {
+    const uint32_t word = words.word[k];
+    if constexpr (std::is_same_v<Format, numerics::BF16>) {
+      values.at[2 * k] = numerics::float_of(word << 16);
+      values.at[2 * k + 1] = numerics::float_of(word & 0xffff0000U);
+    } else {
+      values.at[2 * k] = platform::widen<Format>(static_cast<uint16_t>(word));
+      values.at[2 * k + 1] = platform::widen<Format>(static_cast<uint16_t>(word >> 16));
+    }
+  }
+  return values;
+}
+
+template <class Format, class Words>
+ISOBIT_DEVICE Words pack(const Floats<sizeof(Words) / 2>& values) {
+  Words words;
+  ISOBIT_UNROLL
+  for (size_t k = 0; k < sizeof(Words) / 4; ++k) {
+    words.word[k] = platform::round_pair_to<Format>(values.at[2 * k], values.at[2 * k + 1]);
+  }
+  return words;
+}
+
+template <int kCount>
+ISOBIT_DEVICE Floats<kCount> scaled(float factor, Floats<kCount> values) {
+  ISOBIT_UNROLL
+  for (float& value : values.at) value *= factor;
+  return values;
+}
+
+template <int kCount>
+ISOBIT_DEVICE void add_scaled(Floats<kCount>& sums, float factor, const Floats<kCount>& values) {
+  ISOBIT_UNROLL
+  for (int k = 0; k < kCount; ++k) sums.at[k] = __builtin_fmaf(factor, values.at[k], sums.at[k]);
+}
+
+// mhc_post for one run of columns. comb[i] holds what stream i gives to each stream.
+template <class Format, class Words>
+ISOBIT_DEVICE void mix_streams(const Words& x, const Words (&residual)[kStreams],
+                               const platform::Vector& post, const platform::Vector* comb,
+                               Words (&out)[kStreams]) {
+  Floats<sizeof(Words) / 2> sums[kStreams];
+  const auto sublayer = unpack<Format>(x);
+  const Floats<4> gates = floats_of(post);
+  ISOBIT_UNROLL
+  for (int j = 0; j < kStreams; ++j) sums[j] = scaled(gates.at[j], sublayer);
+  ISOBIT_UNROLL
+  for (int i = 0; i < kStreams; ++i) {
+    const auto stream = unpack<Format>(residual[i]);
+    const Floats<4> shares = floats_of(comb[i]);
+    ISOBIT_UNROLL
+    for (int j = 0; j < kStreams; ++j) add_scaled(sums[j], shares.at[j], stream);
+  }
+  ISOBIT_UNROLL
+  for (int j = 0; j < kStreams; ++j) out[j] = pack<Format, Words>(sums[j]);
+}
+
+template <class Format, class Words>
+ISOBIT_DEVICE Words collapse_streams(const Words (&streams)[kStreams], const Floats<4>& pre) {
+  auto sums = scaled(pre.at[0], unpack<Format>(streams[0]));
+  ISOBIT_UNROLL
+  for (int i = 1; i < kStreams; ++i) add_scaled(sums, pre.at[i], unpack<Format>(streams[i]));
+  return pack<Format, Words>(sums);
+}
+
+// The sum in neighbouring pairs over a group of lanes. Every lane gets it.
+template <int kWidth>
+ISOBIT_DEVICE float sum_lanes(float value) {
+  ISOBIT_UNROLL
+  for (int distance = 1; distance < kWidth; distance *= 2) {
+    value += platform::shuffle_xor<kWidth>(value, distance);
+  }
+  return value;
+}
+
+template <int kCount = kBins>
+ISOBIT_DEVICE float sum_pairs(const float* values) {
+  if constexpr (kCount == 1) {
+    return values[0];
+  } else {
+    return sum_pairs<kCount / 2>(values) + sum_pairs<kCount / 2>(values + kCount / 2);
+  }
+}
+
+// A token's total for a row of the projection. The row after the last is the sum of squares.
+ISOBIT_DEVICE float sum_slices(const PreProblem& problem, int64_t token, int row) {
+  const int slices = problem.slices();
+  const bool squares = row >= problem.rows;
+  const int stride = squares ? 1 : problem.rows;
+  const float* sums =
+      (squares ? problem.slice_squares : problem.slice_sums + row) + token * slices * stride;
+  float bins[kBins] = {};
+  ISOBIT_NO_UNROLL
+  for (int first = 0; first < slices; first += kBins) {
+    float loaded[kBins];
+    ISOBIT_UNROLL
+    for (int b = 0; b < kBins; ++b) loaded[b] = first + b < slices ? sums[(first + b) * stride] : 0;
+    ISOBIT_UNROLL
+    for (int b = 0; b < kBins; ++b) bins[b] += loaded[b];
+  }
+  return sum_pairs(bins);
+}
+
+ISOBIT_DEVICE float root_mean(float squares, int count, float eps) {
+  return __builtin_sqrtf(squares / static_cast<float>(count) + eps);
+}
+
+ISOBIT_DEVICE float mix_of(const PreProblem& problem, float sum, float squares) {
+  return sum / root_mean(squares, problem.streams * problem.hidden, problem.rms_eps);
+}
+
+ISOBIT_DEVICE float norm_factor(const PreProblem& problem, float squares) {
+  return 1.F / root_mean(squares, problem.hidden, problem.norm_eps);
+}
+
+// Which of `scale`'s entries a row takes.
+ISOBIT_DEVICE int part_of(int row, int streams) { return row < 2 * streams ? row / streams : 2; }
+
+ISOBIT_DEVICE float pre_of(const PreProblem& problem, float logit) {
+  return numerics::sigmoid(logit) + problem.hc_eps;
+}
+
+ISOBIT_DEVICE float post_of(const PreProblem& problem, float logit) {
+  return problem.post_mult * numerics::sigmoid(logit);
+}
+
+// Calls body(BF16{}) or body(F16{}) for a dtype that has been checked.
+template <class Body>
+void with_stream_format(isobit_dtype dtype, const Body& body) {
+  if (dtype == ISOBIT_F16) {
+    body(numerics::F16{});
+  } else {
+    body(numerics::BF16{});
+  }
+}
+
+}  // namespace ISOBIT_TARGET
+}  // namespace isobit::mhc

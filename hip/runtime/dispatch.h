@@ -1,0 +1,39 @@
+// Sends checked arguments to the context's back end, with the variant that its table selects.
+#pragma once
+
+#include "base/arguments.h"
+#include "config.h"
+#include "runtime/context.h"
+#include "runtime/operators.h"
+
+namespace isobit {
+
+template <class Op>
+void dispatch(const isobit_context& context, const typename Op::Problem& problem,
+              isobit_stream stream) {
+  if (context.device.backend == ISOBIT_BACKEND_CPU) {
+    Op::run_on_cpu(*context.threads, problem);
+    return;
+  }
+  static const int index = find_operator(Op::kName);
+  const int shape_class = Op::shape_class(problem);
+  const Call call{context.device, stream, Op::kShapeClasses[shape_class],
+                  context.tuning.variant(index, shape_class), context.trace};
+  if (context.device.backend != ISOBIT_BACKEND_GPU) {
+    simulated_launcher<Op>(call, problem);
+  } else if constexpr (ISOBIT_HAS_GPU) {
+    Op::run_on_gpu(call, problem);
+  }
+}
+
+// The body of a C entry point: `body` gets the context and a full copy of the caller's struct.
+template <class Args, class Body>
+isobit_status entry_point(const char* function, const isobit_context* context, const Args* args,
+                          const Body& body) noexcept {
+  return guarded(function, [&] {
+    require_pointer(context, "context");
+    body(*context, read_struct(args));
+  });
+}
+
+}  // namespace isobit

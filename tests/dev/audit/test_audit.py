@@ -1,0 +1,124 @@
+"""test_audit.py VENDOR ARCHITECTURE,... COMPILER [FLAG...]
+
+Compiles planted faults as the library's kernels are compiled, and sees the audit catch each.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[2]
+sys.path[:0] = [str(ROOT / "tools" / "dev" / name) for name in ("audit", "tables")]
+
+import files  # noqa: E402
+from audit import audit, check_resources, selected_variants  # noqa: E402
+from listing import ENTRY, AuditError, Rule  # noqa: E402
+
+VENDOR, ARCHITECTURES, COMPILER = sys.argv[1], sys.argv[2].split(","), sys.argv[3:]
+FORMS = {*ARCHITECTURES, *(["PTX"] if VENDOR == "nvidia" else [])}
+CARELESS = {
+    "--ftz=false": "--ftz=true",
+    "--prec-div=true": "--prec-div=false",
+    "-fno-gpu-flush-denormals-to-zero": "-fgpu-flush-denormals-to-zero",
+    "-fhip-fp32-correctly-rounded-divide-sqrt": "-fno-hip-fp32-correctly-rounded-divide-sqrt",
+}
+
+
+def selecting(*ops):
+    return {architecture: {(op, 0): "planted" for op in ops} for architecture in ARCHITECTURES}
+
+
+class Audit(unittest.TestCase):
+    @classmethod
+    def build(cls, name, command):
+        output = Path(cls.enterClassContext(tempfile.TemporaryDirectory()), "kernels.o")
+        flags = ["-std=c++20", "-O3", "-w", f"-I{ROOT}/hip", "-c", HERE / name, "-o", output]
+        subprocess.run([*command, *flags], check=True)
+        return output
+
+    @classmethod
+    def setUpClass(cls):
+        cls.planted = cls.build("planted.hip", COMPILER)
+        ops = ["exact", "integer_matrix", "spill", "large", "stub", "absent"]
+        cls.result = audit(cls.planted, VENDOR, selecting(*ops))
+
+    def found(self, op, result=None):
+        """For each rule that the operator's kernel breaks, where it does."""
+        places = {}
+        for finding in (result or self.result).findings:
+            entry = ENTRY.search(finding.symbol)
+            if (entry[1] if entry else finding.symbol) == op:
+                places.setdefault(finding.rule, set()).add(finding.architecture)
+        return places
+
+    def test_exact_sequences_and_integer_matrices_pass(self):
+        for op in ["exact", "integer_matrix"]:
+            self.assertEqual(
+                self.found(op), {}, [f for f in self.result.findings if op in f.symbol]
+            )
+        self.assertEqual([f for f in self.result.findings if "__cuda" in f.symbol], [])
+
+    def test_each_planted_instruction_is_caught_everywhere(self):
+        for op, rule in [
+            ("flush", Rule.FLUSH),
+            ("atomic", Rule.ATOMIC),
+            ("shared_atomic", Rule.ATOMIC),
+            ("matrix", Rule.MATRIX),
+            ("exponential", Rule.APPROXIMATE),
+            ("root", Rule.APPROXIMATE),
+            ("reciprocal", Rule.APPROXIMATE),
+            ("integer_reciprocal", Rule.APPROXIMATE),
+            ("unknown", Rule.UNKNOWN) if VENDOR == "amd" else ("half_byte", Rule.HALF_CONVERSION),
+        ]:
+            with self.subTest(op):
+                self.assertEqual(self.found(op), {rule: FORMS})
+
+    def test_mixed_precision_is_caught_where_it_exists(self):
+        having = {name for name in ARCHITECTURES if re.match(r"gfx|sm_\d{3}", name)}
+        self.assertEqual(self.found("mixed").get(Rule.MIXED, set()) - {"PTX"}, having)
+
+    @unittest.skipUnless(VENDOR == "nvidia", "only PTX can leave contraction open")
+    def test_a_product_without_a_rounding_mode_is_caught(self):
+        self.assertEqual(self.found("contraction"), {Rule.CONTRACTION: {"PTX"}})
+
+    def test_careless_flags_are_caught(self):
+        binary = self.build("careless.hip", [CARELESS.get(flag, flag) for flag in COMPILER])
+        found = self.found("careless", audit(binary, VENDOR, selecting("careless")))
+        self.assertEqual(found[Rule.FLUSH], FORMS)
+        self.assertEqual(found[Rule.APPROXIMATE], FORMS)
+
+    def test_a_spill_is_caught_only_in_a_selected_variant(self):
+        self.assertEqual(self.found("spill"), {Rule.SPILL: set(ARCHITECTURES)})
+        self.assertEqual(list(check_resources(self.result.kernels, selecting("exact"))), [])
+
+    def test_shared_memory_is_held_to_each_gpu_s_limit(self):
+        too_small = set(ARCHITECTURES) - {"sm_80", "sm_90", "sm_100", "gfx950"}
+        self.assertEqual(self.found("large").get(Rule.SHARED, set()), too_small)
+
+    def test_a_selected_variant_needs_a_body(self):
+        for op in ["stub", "absent"]:
+            self.assertEqual(self.found(op), {Rule.MISSING: set(ARCHITECTURES)})
+
+    def test_finding_no_kernels_is_an_error(self):
+        for binary in [Path(sys.executable), Path(__file__)]:
+            with self.assertRaises(AuditError):
+                audit(binary, VENDOR, selecting())
+
+    def test_the_tables_give_the_selection(self):
+        def operator(*names):
+            return {"variants": [{"name": name} for name in names]}
+
+        chosen = files.read_table("sm_90")["bigram_hash", "any"]
+        operators = {"bigram_hash": operator("first", chosen), "new": operator("generic", "other")}
+        self.assertEqual(
+            selected_variants({"architectures": "sm_90", "operators": operators}),
+            {"sm_90": {("bigram_hash", 1): chosen, ("new", 0): "generic"}},
+        )
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])

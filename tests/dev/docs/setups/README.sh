@@ -1,0 +1,2 @@
+mkdir -p path/to
+cp -r tools/isobit/sample path/to/checkpoint

@@ -1,0 +1,1 @@
+cp tools/dev/stand_in/executor.h .

@@ -1,0 +1,1 @@
+cp tests/build/consumer/exact_bits.c main.c

@@ -1,0 +1,1 @@
+cp hip/runtime/tuning/measured/sm_90.tuning mine.tuning

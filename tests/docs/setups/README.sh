@@ -1,2 +1,0 @@
-mkdir -p path/to
-cp -r tools/sample path/to/checkpoint

@@ -1,1 +1,0 @@
-cp tools/stand_in/executor.h .

@@ -1,1 +1,0 @@
-cp tests/package/consumer/exact_bits.c main.c

@@ -1,1 +1,0 @@
-cp hip/tuning/measured/sm_90.tuning mine.tuning

@@ -1,4 +1,0 @@
-add_mutant(unfinished_transpose gptq/gptq_dequantize.hip gptq/tile_kernel.h
-           "__syncthreads()" "" "gptq_dequantize/*-nk-*-special")
-add_mutant(carried_zero_point gptq/gptq_dequantize.hip gptq/tiles.h
-           "tops = weight.zero_field_tops" "tops = 0" "gptq_dequantize/v1-4bit-*-special")

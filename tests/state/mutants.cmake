@@ -1,2 +1,0 @@
-add_mutant(unordered_moves state/state.hip state/plan.h
-           "rows_[move.to].waiting_readers > 0" "false" "state_plan/ring-in-place")

@@ -1,0 +1,50 @@
+# The isobit command, and the parts of it that the tests share.
+
+find_package(benchmark REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+# Tuning tables cannot change a result, so they stay out of the hash that reports carry.
+file(GLOB_RECURSE hashed CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     ${PROJECT_SOURCE_DIR}/hip/*.h ${PROJECT_SOURCE_DIR}/hip/*.hip ${PROJECT_SOURCE_DIR}/hip/*.cpp)
+list(FILTER hashed EXCLUDE REGEX "^hip/runtime/tuning/")
+list(TRANSFORM hashed PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE hashed_paths)
+set(source_hash ${PROJECT_BINARY_DIR}/generated/source_hash.cpp)
+add_custom_command(
+  OUTPUT ${source_hash}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${hashed}" -DOUTPUT=${source_hash}
+          -P ${PROJECT_SOURCE_DIR}/tools/build/cmake/SourceHash.cmake
+  DEPENDS ${hashed_paths} ../build/cmake/SourceHash.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     checkpoint/*.cpp conformance/*.cpp files/*.cpp harness/*.cpp operators/*.cpp)
+if(ISOBIT_HAS_GPU)
+  set_source_files_properties(harness/gpu_machine.cpp PROPERTIES COMPILE_OPTIONS "${ISOBIT_RUNTIME_FLAGS}")
+else()
+  list(FILTER sources EXCLUDE REGEX "/gpu_machine.cpp$")
+endif()
+
+add_library(isobit_tools STATIC ${sources} ${source_hash})
+target_include_directories(isobit_tools PUBLIC . ../dev)
+target_link_libraries(isobit_tools
+  PUBLIC isobit_static isobit_internal_headers nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE OpenSSL::Crypto)
+
+file(GLOB speed CONFIGURE_DEPENDS speed/*.cpp)
+add_library(isobit_bench STATIC ${speed})
+target_link_libraries(isobit_bench PUBLIC isobit_tools PRIVATE benchmark::benchmark)
+
+file(GLOB commands CONFIGURE_DEPENDS cli/*.cpp)
+add_library(isobit_commands OBJECT ${commands})
+target_link_libraries(isobit_commands PUBLIC isobit_bench isobit_tools PRIVATE CLI11::CLI11)
+
+# The time here goes into the library and the file system, and -O3 would double the first build.
+target_compile_options(isobit_tools PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(isobit_bench PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(isobit_commands PRIVATE -O0)
+
+add_executable(isobit_command)
+target_link_libraries(isobit_command PRIVATE isobit_commands isobit_simulator isobit_simulated_kernels)
+set_target_properties(isobit_command PROPERTIES OUTPUT_NAME isobit)
