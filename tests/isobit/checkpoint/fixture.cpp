@@ -63,6 +63,12 @@ tools::Tensors CheckpointTest::output_tensors() const {
   return tensors;
 }
 
+std::vector<std::string> CheckpointTest::output_names() const {
+  std::vector<std::string> names = names_in(output_);
+  EXPECT_EQ(std::erase(names, ".isobit-output"), 1);
+  return names;
+}
+
 void CheckpointTest::expect_converted(const std::vector<std::string>& options) const {
   fs::remove_all(output_);
   const Outcome outcome = dequantize(options);

@@ -28,6 +28,8 @@ class CheckpointTest : public testing::Test {
 
   Outcome dequantize(std::vector<std::string> options = {}) const;
   [[nodiscard]] tools::Tensors output_tensors() const;
+  // But for the record that every output has.
+  [[nodiscard]] std::vector<std::string> output_names() const;
 
   // The output holds exactly expected_.
   void expect_converted(const std::vector<std::string>& options = {}) const;

@@ -41,7 +41,7 @@ TEST_F(Float4Checkpoint, EachKindOfLayer) {
   save();
   put("hf_quant_config.json", R"({"quantization": {"quant_algo": "NVFP4"}})");
   for (const char* backend : {"auto", "sim32"}) expect_converted({"--backend", backend});
-  EXPECT_EQ(names_in(output_), std::vector<std::string>{"model.safetensors"});
+  EXPECT_EQ(output_names(), std::vector<std::string>{"model.safetensors"});
 }
 
 // The stored results are compressed-tensors' own: see make_float4_reference.py.

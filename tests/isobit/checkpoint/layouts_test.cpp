@@ -49,7 +49,7 @@ TEST_F(CheckpointLayouts, SideFilesAreCopiedAndTheConfigIsRewritten) {
   const Outcome outcome = dequantize({"--dtype", "f32"});
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_TRUE(contains(outcome.err, "left out pytorch_model.bin"));
-  EXPECT_EQ(names_in(output_),
+  EXPECT_EQ(output_names(),
             (Names{"config.json", "model.safetensors", "nested", "tokenizer.json"}));
   EXPECT_EQ(tools::read_text(output_ / "tokenizer.json"), "not even JSON\r\n");
   EXPECT_EQ(tools::read_text(output_ / "nested/notes é.txt"), "kept");
@@ -66,7 +66,7 @@ TEST_F(CheckpointLayouts, OneFileOfAnyName) {
   put("unrelated.txt", "");
   input_ /= "weights-4bit.safetensors";
   expect_converted();
-  EXPECT_EQ(names_in(output_), Names{"model.safetensors"});
+  EXPECT_EQ(output_names(), Names{"model.safetensors"});
 }
 
 TEST_F(CheckpointLayouts, EveryTensorInAShardOfItsOwn) {
@@ -78,7 +78,7 @@ TEST_F(CheckpointLayouts, EveryTensorInAShardOfItsOwn) {
   expect_converted();
   put("model.safetensors.index.json", "\xEF\xBB\xBF" + index.dump());
   expect_converted();
-  EXPECT_EQ(names_in(output_).size(), expected_.size() + 1);
+  EXPECT_EQ(output_names().size(), expected_.size() + 1);
 }
 
 TEST_F(CheckpointLayouts, AHuggingFaceCacheOfLinks) {
@@ -118,7 +118,7 @@ TEST_F(CheckpointLayouts, ANewOutputInsideTheInputIsNotCopiedIntoItself) {
   save();
   output_ = input_ / "plain";
   expect_converted();
-  EXPECT_EQ(names_in(output_), Names{"model.safetensors"});
+  EXPECT_EQ(output_names(), Names{"model.safetensors"});
 }
 
 TEST_F(CheckpointLayouts, AnIndexThatListsModelSafetensorsAmongItsShards) {
@@ -136,7 +136,7 @@ TEST_F(CheckpointLayouts, OtherQuantizedWeightsAreLeftOutAndPlainOnesCopied) {
   tools::write_tensors(input_ / "draft.safetensors", tensors_, {});
   tools::write_tensors(input_ / "adapter.safetensors", {{"x", random_.bytes("F32", {3})}}, {});
   EXPECT_TRUE(contains(dequantize().err, "left out draft.safetensors"));
-  EXPECT_EQ(names_in(output_), (Names{"adapter.safetensors", "model.safetensors"}));
+  EXPECT_EQ(output_names(), (Names{"adapter.safetensors", "model.safetensors"}));
 }
 
 TEST_F(CheckpointLayouts, Gpt2sConv1dWeightsAreTransposedBack) {

@@ -17,13 +17,14 @@ class CheckpointOutput : public CheckpointTest {
     add_four_bit("a.weight", {64, 64});
     add_four_bit("b.weight", {64, 64});
     save();
-    fs::create_directory(output_);
-    tools::write_file(output_ / "earlier", "precious");
+    put("earlier", "copied");
+    EXPECT_EQ(dequantize().code, 0);
+    fs::remove(input_ / "earlier");
   }
 
   void expect_nothing_changed() const {
     EXPECT_EQ(names_in(scratch_.path()), (Names{input_.filename(), output_.filename()}));
-    EXPECT_EQ(names_in(output_), Names{"earlier"});
+    EXPECT_EQ(output_names(), (Names{"earlier", "model.safetensors"}));
     EXPECT_EQ(tools::read_tensors(input_ / "model.safetensors").tensors, tensors_);
   }
 };
@@ -32,7 +33,7 @@ TEST_F(CheckpointOutput, AnExistingOneIsKeptUnlessForced) {
   expect_refused({"exists; pass --force"});
   expect_nothing_changed();
   ASSERT_EQ(dequantize({"--force"}).code, 0);
-  EXPECT_EQ(names_in(output_), Names{"model.safetensors"});
+  EXPECT_EQ(output_names(), Names{"model.safetensors"});
   EXPECT_EQ(names_in(scratch_.path()).size(), 2);
 }
 

@@ -94,7 +94,7 @@ TEST_F(CheckpointQuantize, WritesTheModelsTensorsAndTheSameBytesOnEveryBackEnd) 
       {{"blocksize", 32}, {"dtype", "float16"}, {"shape", weight.shape}});
   EXPECT_EQ(output_tensors().at("fc.bias"), tensors_["fc.bias"]);
   EXPECT_EQ(output_tensors().at("fc.weight.quant_map").as<uint32_t>()[8], 0);
-  EXPECT_EQ(names_in(output_), (Names{"config.json", "model.safetensors", "tokenizer.json"}));
+  EXPECT_EQ(output_names(), (Names{"config.json", "model.safetensors", "tokenizer.json"}));
   EXPECT_EQ(settings().at("bnb_4bit_quant_type"), "fp4");
   EXPECT_EQ(settings().at("bnb_4bit_use_double_quant"), true);
   EXPECT_EQ(settings().at("bnb_4bit_compute_dtype"), "float16");

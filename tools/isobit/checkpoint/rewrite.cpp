@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "checkpoint/earlier_output.h"
 #include "checkpoint/side_files.h"
 #include "files/located.h"
 #include "files/staged_output.h"
@@ -29,7 +30,7 @@ void check_apart(const Checkpoint& checkpoint, const SideFiles& side_files, cons
   inputs.emplace_back(kConfigName);
   inputs.insert(inputs.end(), std::begin(kQuantizationFiles), std::end(kQuantizationFiles));
   require(checkpoint.is_single_file() || !fs::exists(fs::symlink_status(output)) ||
-              !is_within(output, fs::canonical(checkpoint.folder())),
+              !is_within(output, fs::canonical(checkpoint.folder())) || is_earlier_output(output),
           "the output ", output.string(), " would replace the input, or a part of it");
   for (const Path& name : inputs) {
     const Path input = fs::absolute(checkpoint.folder() / name);
@@ -124,6 +125,7 @@ RewriteSummary rewrite_checkpoint(const Context& context, const RewriteRequest& 
   const std::vector<OutputShard> shards = plan_shards(checkpoint, rewrite);
   const SideFiles side_files = list_side_files(checkpoint);
   check_apart(checkpoint, side_files, output);
+  require_nothing_lost(output, checkpoint.folder(), side_files.copied);
   for (const Path& name : side_files.left_out) {
     request.warn(concat("left out ", name.string(), ", which holds other weights"));
   }
@@ -152,6 +154,9 @@ RewriteSummary rewrite_checkpoint(const Context& context, const RewriteRequest& 
     create_file(staged.path() / name,
                 [&](const File& file) { file.copy_from(0, source, 0, source.size()); });
   }
+  record_output(staged.path());
+  // Again, since the user may have saved a file there during the long work.
+  if (request.replace) require_nothing_lost(output, checkpoint.folder(), side_files.copied);
   staged.commit(request.replace);
   return summary;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checkpoint/earlier_output.h"
 #include "checkpoint/formats.h"
 
 namespace isobit::tools {
@@ -35,6 +36,40 @@ bool holds_quantized_tensors(const File& file) {
   }
 }
 
+bool holds_a_shard(const Checkpoint& checkpoint, const Path& folder) {
+  return std::ranges::any_of(checkpoint.shards(), [&](const Shard& shard) {
+    return shard.name.starts_with(folder.string() + "/");
+  });
+}
+
+// `folder` is relative to the checkpoint's.
+void add_folder(const Checkpoint& checkpoint, const Path& folder, SideFiles& files) {
+  require(std::ranges::distance(folder) <= kMaxFolderDepth, (checkpoint.folder() / folder).string(),
+          " is over ", kMaxFolderDepth, " folders deep; does a link lead in a circle?");
+  for (const Path& last : list_folder(checkpoint.folder() / folder)) {
+    if (last == ".git" || last == ".cache" || last == kOutputRecordName ||
+        last.string().starts_with(".isobit-partial-")) {
+      continue;
+    }
+    const Path name = folder / last;
+    const Path path = checkpoint.folder() / name;
+    std::error_code reported_by_open;
+    if (fs::is_directory(path, reported_by_open)) {
+      // A link back to a checkpoint that is itself an output is a circle like any other.
+      if (is_earlier_output(path) && !holds_a_shard(checkpoint, name) &&
+          !fs::equivalent(path, checkpoint.folder())) {
+        files.left_out.push_back(name);
+      } else {
+        add_folder(checkpoint, name, files);
+      }
+    } else if (!is_rewritten(checkpoint, name)) {
+      const File file = File::open(path);  // Finds a broken link before the long work.
+      (could_shadow_output(name) || holds_quantized_tensors(file) ? files.left_out : files.copied)
+          .push_back(name);
+    }
+  }
+}
+
 void drop_quantization(Json& section, isobit_dtype dtype) {
   for (auto item = section.begin(); item != section.end();) {
     const std::string key = lower_case(item.key());
@@ -50,23 +85,7 @@ void drop_quantization(Json& section, isobit_dtype dtype) {
 SideFiles list_side_files(const Checkpoint& checkpoint) {
   SideFiles files;
   if (checkpoint.is_single_file()) return files;
-  const Path& folder = checkpoint.folder();
-  for (fs::recursive_directory_iterator entry(folder,
-                                              fs::directory_options::follow_directory_symlink);
-       entry != fs::recursive_directory_iterator(); ++entry) {
-    const Path name = entry->path().lexically_relative(folder);
-    const std::string last = name.filename();
-    if (last == ".git" || last == ".cache" || last.starts_with(".isobit-partial-")) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_directory()) {
-      require(entry.depth() < kMaxFolderDepth, entry->path().string(), " is over ", kMaxFolderDepth,
-              " folders deep; does a link lead in a circle?");
-    } else if (!is_rewritten(checkpoint, name)) {
-      const File file = File::open(entry->path());  // Finds a broken link before the long work.
-      (could_shadow_output(name) || holds_quantized_tensors(file) ? files.left_out : files.copied)
-          .push_back(name);
-    }
-  }
+  add_folder(checkpoint, {}, files);
   return files;
 }
 

@@ -10,7 +10,7 @@ namespace isobit::tools {
 
 struct SideFiles {
   std::vector<Path> copied;    // Relative to the folder.
-  std::vector<Path> left_out;  // Other weights, which are or may be quantized.
+  std::vector<Path> left_out;  // Earlier outputs, and other weights that may be quantized.
 };
 
 // None for a single file, whose neighbours may be anything.

@@ -19,6 +19,7 @@ void list_or_dump(const std::vector<tools::Recipe>& cases, const std::string& fo
     }
     const tools::Path path = tools::Path(folder) / (recipe.name + ".safetensors");
     std::filesystem::create_directories(path.parent_path());
+    tools::check_writable(path, {"a case file", "isobit_case_version"});
     tools::write_case(path, recipe.make());
     std::cout << path.string() << '\n';
   }
@@ -53,8 +54,11 @@ int conform(const Target& target, const ConformOptions& options) {
     list_or_dump(cases, options.dump);
     return kSuccess;
   }
-  if (!options.report.empty()) tools::check_writable(options.report);
   const std::vector<Target> targets = each_device(target);
+  for (const Target& one : options.report.empty() ? std::vector<Target>() : targets) {
+    tools::check_writable(report_path(options.report, one, targets.size()),
+                          {"a conformance report", "isobit-conformance"});
+  }
   int worst = kSuccess;
   for (const Target& one : targets) {
     try {

@@ -76,7 +76,7 @@ class Parser {
         ->add_option("--gptq-zeros", dequantize_.gptq_zeros,
                      "How GPTQ zero points are stored, whatever the config says")
         ->check(CLI::IsMember({"v1", "v1-gptqmodel", "v2"}));
-    command->add_flag("--force", dequantize_.force, "Replace an existing output");
+    command->add_flag("--force", dequantize_.force, "Replace an earlier output");
   }
 
   void add_quantize() {
@@ -95,7 +95,7 @@ class Parser {
         ->add_option("--skip", quantize_.skip,
                      "Leave layers alone that match this shell pattern; may be repeated")
         ->allow_extra_args(false);
-    command->add_flag("--force", quantize_.force, "Replace an existing output");
+    command->add_flag("--force", quantize_.force, "Replace an earlier output");
   }
 
   void add_run() {

@@ -83,6 +83,12 @@ void File::copy_from(int64_t offset, const File& source, int64_t source_offset,
   }
 }
 
+std::string File::read_text(int64_t offset, int64_t limit) const {
+  std::string text(std::clamp<int64_t>(size() - offset, 0, limit), '\0');
+  read(offset, {reinterpret_cast<uint8_t*>(text.data()), text.size()});
+  return text;
+}
+
 void File::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_from_errno("write", path_);
 }
@@ -90,9 +96,19 @@ void File::close() {
 std::string read_text(const Path& path) {
   const File file = File::open(path);
   require(file.size() <= 100'000'000, path.string(), " is over the limit of 100 MB");
-  std::string text(file.size(), '\0');
-  file.read(0, {reinterpret_cast<uint8_t*>(text.data()), text.size()});
-  return text;
+  return file.read_text(0, file.size());
+}
+
+std::vector<Path> list_folder(const Path& folder) {
+  std::vector<Path> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  require(!error, "cannot read the folder ", folder.string(), ": ", error.message());
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace isobit::tools

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace isobit::tools {
 
@@ -33,6 +34,9 @@ class File {
   void write(int64_t offset, std::string_view text) const;
   void copy_from(int64_t offset, const File& source, int64_t source_offset, int64_t bytes) const;
 
+  // At most `limit` bytes: fewer where the file ends.
+  [[nodiscard]] std::string read_text(int64_t offset, int64_t limit) const;
+
   // Reports a write error that the file system held back.
   void close();
 
@@ -45,5 +49,8 @@ class File {
 
 // A whole file of at most 100 MB.
 std::string read_text(const Path& path);
+
+// The names in a folder, in order.
+std::vector<Path> list_folder(const Path& folder);
 
 }  // namespace isobit::tools

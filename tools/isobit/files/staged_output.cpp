@@ -76,8 +76,13 @@ void StagedOutput::commit(bool replace) {
   fail_from_errno("create", destination_);
 }
 
-void check_writable(const Path& path) {
-  if (!is_stream(path)) const StagedOutput trial(file_destination(path));
+void check_writable(const Path& path, const OutputKind& kind) {
+  if (is_stream(path)) return;
+  const StagedOutput trial(file_destination(path));
+  if (!fs::exists(path)) return;
+  const std::string start = File::open(path).read_text(0, 1 << 20);
+  require(start.empty() || start.find(kind.mark) != std::string::npos, path.string(),
+          " exists and is not ", kind.name, "; delete it or name another file");
 }
 
 void write_file(const Path& path, std::string_view content) {

@@ -34,8 +34,15 @@ Path resolve_destination(const Path& destination);
 // Fails if something is there, unless `replace` is set.
 void require_replaceable(const Path& destination, bool replace);
 
-// Fails now if write_file would for want of a folder or a permission, before long work is done.
-void check_writable(const Path& path);
+// What a command writes to one file.
+struct OutputKind {
+  std::string_view name;  // Such as "a tuning file".
+  std::string_view mark;  // Text that every such file has in its first MiB.
+};
+
+// Fails now, before long work is done, if write_file would for want of a folder or a permission, or
+// if it would replace a file that is neither empty nor of this kind.
+void check_writable(const Path& path, const OutputKind& kind);
 
 // Replaces the file. A pipe or a device, such as /dev/stdout, is written to directly.
 void write_file(const Path& path, std::string_view content);
