@@ -1,5 +1,5 @@
 // The floating-point storage formats, defined with integer operations alone. Narrowing rounds to
-// nearest even, keeps subnormals and gives one NaN for each format. platform/convert.h has the
+// nearest even, keeps subnormals and gives one NaN for each format. device/convert.h has the
 // hardware's equivalents.
 #pragma once
 

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "platform/convert.h"
 #include "platform/target.h"
 
 namespace isobit::platform {
@@ -13,23 +12,6 @@ inline namespace ISOBIT_TARGET {
 struct alignas(16) Vector {
   uint32_t word[4];
 };
-
-template <class Format>
-inline constexpr int kPerVector = sizeof(Vector) / sizeof(typename Format::Bits);
-
-template <class Format>
-ISOBIT_DEVICE Vector round_to_vector(const float (&values)[kPerVector<Format>]) {
-  Vector vector;
-  ISOBIT_UNROLL
-  for (int k = 0; k < 4; ++k) {
-    if constexpr (kPerVector<Format> == 4) {
-      vector.word[k] = round_to<Format>(values[k]);
-    } else {
-      vector.word[k] = round_pair_to<Format>(values[2 * k], values[2 * k + 1]);
-    }
-  }
-  return vector;
-}
 
 // Kernels use neither __ldg nor __restrict__: both let the compiler move a load above
 // await_earlier_work, where an earlier kernel may still be writing it.

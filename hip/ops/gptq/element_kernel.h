@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "device/convert.h"
 #include "numerics/indexing.h"
 #include "ops/gptq/operators.h"
-#include "platform/convert.h"
 #include "runtime/launch.h"
 
 namespace isobit::gptq {
@@ -37,8 +37,8 @@ struct ElementKernel {
   ISOBIT_DEVICE static float scale(const Weight& weight, int64_t index) {
     if (weight.scale_dtype == ISOBIT_F32) return load_unaligned<float>(weight.scales, index);
     const auto bits = load_unaligned<uint16_t>(weight.scales, index);
-    return weight.scale_dtype == ISOBIT_F16 ? platform::widen<numerics::F16>(bits)
-                                            : platform::widen<numerics::BF16>(bits);
+    return weight.scale_dtype == ISOBIT_F16 ? device::widen<numerics::F16>(bits)
+                                            : device::widen<numerics::BF16>(bits);
   }
 
   ISOBIT_DEVICE static float value(const Weight& weight, int64_t k, int64_t n) {
@@ -68,7 +68,7 @@ struct ElementKernel {
       const int64_t offset = i - line * width;
       const float found = value(block.weight, block.first_row + (transposed ? offset : line),
                                 block.first_column + (transposed ? line : offset));
-      store_unaligned(block.out, i, platform::round_to<Out>(found));
+      store_unaligned(block.out, i, device::round_to<Out>(found));
     }
   }
 };

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "device/vectors.h"
 #include "ops/gptq/tiles.h"
 #include "ops/gptq/variants.h"
 #include "platform/memory.h"
@@ -89,7 +90,7 @@ struct TileGrid {
 
 // For [K, N], each row of a tile is one 16-byte store.
 template <class Tiles, class Out, int kVariant, int kRows = kVariants[kVariant].rows,
-          int kColumns = platform::kPerVector<Out>>
+          int kColumns = device::kPerVector<Out>>
 struct PlainKernel : TileGrid<Tiles, kVariant, kRows, kColumns> {
   using Grid = TileGrid<Tiles, kVariant, kRows, kColumns>;
   using Shared = platform::NoShared;
@@ -106,7 +107,7 @@ struct PlainKernel : TileGrid<Tiles, kVariant, kRows, kColumns> {
       float values[kColumns];
       ISOBIT_UNROLL
       for (int c = 0; c < kColumns; ++c) values[c] = tile.at(block.weight, r, c);
-      platform::store_vector<platform::Reuse::kNone>(out, platform::round_to_vector<Out>(values));
+      platform::store_vector<platform::Reuse::kNone>(out, device::round_to_vector<Out>(values));
     }
   }
 };
@@ -119,7 +120,7 @@ template <class Tiles, class Out, int kVariant, bool kWide = std::is_same_v<Out,
           int kColumns = kWide ? 4 : kVariants[kVariant].columns>
 struct TransposingKernel : TileGrid<Tiles, kVariant, kRows, kColumns> {
   using Grid = TileGrid<Tiles, kVariant, kRows, kColumns>;
-  static constexpr int kRun = platform::kPerVector<Out>;
+  static constexpr int kRun = device::kPerVector<Out>;
   static constexpr int kPiecesPerVector = kRun / kRows;
   static constexpr int kLines = Grid::kAcross * kColumns;
   static constexpr int kLineVectors = Grid::kDown / kPiecesPerVector;
@@ -149,9 +150,9 @@ struct TransposingKernel : TileGrid<Tiles, kVariant, kRows, kColumns> {
       for (int r = 0; r < kRows; r += kWide ? 1 : 2) {
         const float value = tile.at(block.weight, r, c);
         if constexpr (kWide) {
-          piece.word[r] = platform::round_to<Out>(value);
+          piece.word[r] = device::round_to<Out>(value);
         } else {
-          piece.word[r / 2] = platform::round_pair_to<Out>(value, tile.at(block.weight, r + 1, c));
+          piece.word[r / 2] = device::round_pair_to<Out>(value, tile.at(block.weight, r + 1, c));
         }
       }
       shared.pieces[first_line + c][vector][position % kPiecesPerVector] = piece;

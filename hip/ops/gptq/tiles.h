@@ -6,8 +6,8 @@
 
 #include <cstdint>
 
+#include "device/convert.h"
 #include "formats/gptq_weight.h"
-#include "platform/convert.h"
 #include "platform/memory.h"
 #include "platform/prefetch.h"
 
@@ -181,7 +181,7 @@ class Scales {
 
   [[nodiscard]] ISOBIT_DEVICE float at(int c) const {
     const uint32_t word = words_.word[c / kPerWord];
-    return platform::widen<Format>(static_cast<Bits>(word >> (c % kPerWord * 16)));
+    return device::widen<Format>(static_cast<Bits>(word >> (c % kPerWord * 16)));
   }
 
  private:

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "device/convert.h"
 #include "numerics/scale_formats.h"
 #include "ops/lut/layouts.h"
 
@@ -40,7 +41,7 @@ struct Nvfp4 : PackedCodes<4, FirstNibble::kLow>, ScaledBuiltin {
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float scale(int64_t i) const {
     const float block = numerics::widen_e4m3(scales[i >> 4]);
-    const float tensor = platform::read_array<float, kAligned>(tensor_scale, 0);
+    const float tensor = device::read_array<float, kAligned>(tensor_scale, 0);
     return divide ? block / tensor : block * tensor;
   }
 
@@ -67,7 +68,7 @@ struct GgmlBlocks : ScaledBuiltin {
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float scale(int64_t i) const {
     if (scale_bytes == 1) return numerics::half_of_e8m0(*block_of(i));
-    return platform::widen<numerics::F16>(load_unaligned<uint16_t>(block_of(i), 0));
+    return device::widen<numerics::F16>(load_unaligned<uint16_t>(block_of(i), 0));
   }
 
   // The second half of the run goes into the nibbles that the first half leaves free.

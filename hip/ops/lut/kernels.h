@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "device/vectors.h"
 #include "ops/lut/layouts.h"
 #include "ops/lut/lookups.h"
 #include "ops/lut/variants.h"
@@ -34,7 +35,7 @@ ISOBIT_DEVICE void dequantize_element(const Range<Layout>& range, uint32_t j) {
   const int64_t i = range.first + j;
   const float value =
       layout.value(layout.template entry<false>(layout.code(i)), layout.template scale<false>(i));
-  store_unaligned(range.out, j, platform::round_to<Out>(value));
+  store_unaligned(range.out, j, device::round_to<Out>(value));
 }
 
 // A thread owns one element. Nothing needs to be aligned.
@@ -56,7 +57,7 @@ template <class Layout, class Out, int kVariant>
 struct VectorKernel {
   static constexpr int kThreads = kVariants[kVariant].threads;
   static constexpr int kVectors = kVariants[kVariant].vectors;
-  static constexpr int kRun = platform::kPerVector<Out>;
+  static constexpr int kRun = device::kPerVector<Out>;
   static constexpr int kElementsPerBlock = kThreads * kVectors * kRun;
   using Entries = Table<kVariants[kVariant].lookup, Layout, kThreads>;
   using Params = Range<Layout>;
@@ -76,7 +77,7 @@ struct VectorKernel {
     ISOBIT_UNROLL
     for (int k = 0; k < kRun; ++k)
       values[k] = layout.value(entries[Layout::template slot<kRun>(k)], scale);
-    return platform::round_to_vector<Out>(values);
+    return device::round_to_vector<Out>(values);
   }
 
   ISOBIT_DEVICE static void run(const Params& range, Shared& shared) {

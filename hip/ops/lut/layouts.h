@@ -14,10 +14,10 @@
 #include <type_traits>
 
 #include "base/arguments.h"
+#include "device/arrays.h"
 #include "formats/lut_tables.h"
 #include "numerics/formats.h"
 #include "numerics/indexing.h"
-#include "platform/arrays.h"
 #include "platform/memory.h"
 
 namespace isobit::lut {
@@ -43,9 +43,9 @@ struct BlockScales {
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float of_element(int64_t i) const {
     const int64_t block = i >> block_shift;
-    if (codes == nullptr) return platform::read_array<float, kAligned>(absmax, block);
-    const float entry = platform::read_array<float, kAligned>(nested_table, codes[block]);
-    const float scale = platform::read_array<float, kAligned>(nested_absmax, block >> nested_shift);
+    if (codes == nullptr) return device::read_array<float, kAligned>(absmax, block);
+    const float entry = device::read_array<float, kAligned>(nested_table, codes[block]);
+    const float scale = device::read_array<float, kAligned>(nested_absmax, block >> nested_shift);
     return entry * scale + nested_offset;  // Two roundings: contraction is off.
   }
 
@@ -90,7 +90,7 @@ struct Blockwise : PackedCodes<kBits> {
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float entry(unsigned code) const {
     if (kBits == 4 && table == nullptr) return kDeviceTables.entries[builtin][code];
-    return platform::read_array<float, kAligned>(table, code);
+    return device::read_array<float, kAligned>(table, code);
   }
 
   template <bool kAligned>
@@ -117,7 +117,7 @@ struct Int8Rows : PackedCodes<8> {
 
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float scale(int64_t i) const {
-    return platform::read_array<float, kAligned>(row_scales, static_cast<int64_t>(i / columns));
+    return device::read_array<float, kAligned>(row_scales, static_cast<int64_t>(i / columns));
   }
 
   ISOBIT_DEVICE static float value(float entry, float scale) { return (entry * scale) * kInt8Step; }

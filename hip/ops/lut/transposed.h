@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "device/vectors.h"
 #include "ops/lut/kernels.h"
 
 namespace isobit::lut {
@@ -40,7 +41,7 @@ struct Transposed {
 template <class Layout, class Out, int kVariant>
 struct TransposingKernel {
   static constexpr int kThreads = kVariants[kVariant].threads;
-  static constexpr int kRun = platform::kPerVector<Out>;
+  static constexpr int kRun = device::kPerVector<Out>;
   static constexpr int kTileColumns = 8;
   static constexpr int kLanesAcross = 8;
   static constexpr int kBlockRows = kThreads / kLanesAcross * kRun;
@@ -87,7 +88,7 @@ struct TransposingKernel {
         line[r] = layout.value(entries[r][Layout::template slot<kTileColumns>(c)], scales[r]);
       }
       platform::store_vector<kReuseOf<kVariant>>(out + c * rows,
-                                                 platform::round_to_vector<Out>(line));
+                                                 device::round_to_vector<Out>(line));
     }
   }
 

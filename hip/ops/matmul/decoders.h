@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "device/convert.h"
 #include "ops/matmul/layout.h"
-#include "platform/convert.h"
 #include "platform/memory.h"
 #include "platform/nibbles.h"
 
@@ -38,7 +38,7 @@ class Decoder {
   [[nodiscard]] ISOBIT_DEVICE float scale(uint32_t stored) const {
     if constexpr (kCoding == Coding::kNarrowTable) {
       const auto bits = static_cast<uint16_t>(stored);
-      return f16_scales_ ? platform::widen<numerics::F16>(bits) : numerics::BF16::widen(bits);
+      return f16_scales_ ? device::widen<numerics::F16>(bits) : numerics::BF16::widen(bits);
     }
     return numerics::float_of(kCoding == Coding::kZeroPoint ? stored & ~15U : stored);
   }

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "device/arrays.h"
+#include "device/convert.h"
 #include "ops/matmul/operators.h"
-#include "platform/arrays.h"
-#include "platform/convert.h"
 
 namespace isobit::matmul {
 inline namespace ISOBIT_TARGET {
@@ -22,12 +22,12 @@ ISOBIT_DEVICE float add_pairwise(int count, const Term& term) {
 
 template <class T>
 ISOBIT_DEVICE T read_element(const void* array, int64_t index, bool aligned) {
-  return aligned ? platform::read_array<T, true>(array, index)
-                 : platform::read_array<T, false>(array, index);
+  return aligned ? device::read_array<T, true>(array, index)
+                 : device::read_array<T, false>(array, index);
 }
 
 ISOBIT_DEVICE float widen_half(uint16_t bits, isobit_dtype dtype) {
-  return dtype == ISOBIT_F16 ? platform::widen<numerics::F16>(bits) : numerics::BF16::widen(bits);
+  return dtype == ISOBIT_F16 ? device::widen<numerics::F16>(bits) : numerics::BF16::widen(bits);
 }
 
 ISOBIT_DEVICE float read_float(const void* array, isobit_dtype dtype, int64_t index, bool aligned) {
@@ -38,14 +38,14 @@ ISOBIT_DEVICE float read_float(const void* array, isobit_dtype dtype, int64_t in
 ISOBIT_DEVICE void store_rounded(const Output& output, int64_t row, int64_t n, float value) {
   const auto store = [&](auto bits) {
     if (output.aligned) {
-      platform::write_array<decltype(bits), true>(output.y, row * output.stride + n, bits);
+      device::write_array<decltype(bits), true>(output.y, row * output.stride + n, bits);
     } else {
       store_unaligned(output.y, row * output.stride + n, bits);
     }
   };
-  if (output.dtype == ISOBIT_F32) return store(platform::round_to<numerics::F32>(value));
-  store(output.dtype == ISOBIT_F16 ? platform::round_to<numerics::F16>(value)
-                                   : platform::round_to<numerics::BF16>(value));
+  if (output.dtype == ISOBIT_F32) return store(device::round_to<numerics::F32>(value));
+  store(output.dtype == ISOBIT_F16 ? device::round_to<numerics::F16>(value)
+                                   : device::round_to<numerics::BF16>(value));
 }
 
 // Adding -0 changes no sum.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "device/vectors.h"
 #include "ops/mhc/steps.h"
 #include "platform/prefetch.h"
 #include "platform/staging.h"
@@ -47,7 +48,7 @@ template <class Format, int kSlices, int kSpacing,
           platform::Reuse kReuse = platform::Reuse::kLikely>
 class LayerRuns {
   using Vector = platform::Vector;
-  static_assert(platform::kPerVector<Format> == kNormRunColumns);
+  static_assert(device::kPerVector<Format> == kNormRunColumns);
 
  public:
   ISOBIT_DEVICE LayerRuns(const PreProblem& problem, int64_t token)

@@ -5,6 +5,7 @@
 // The orders to keep are those of the bins, and of the sum of a row or a column of comb.
 #pragma once
 
+#include "device/convert.h"
 #include "ops/mhc/collapse.h"
 
 namespace isobit::mhc {
@@ -54,7 +55,7 @@ ISOBIT_DEVICE void write_gates(const PreProblem& problem, int64_t token) {
   constexpr int kCorner = 2 * kStreams;
   const auto write = [&](float* output, int width, int index, float value) {
     if (output == nullptr || index < 0 || index >= width) return;
-    output[token * width + index] = numerics::float_of(platform::round_to<numerics::F32>(value));
+    output[token * width + index] = numerics::float_of(device::round_to<numerics::F32>(value));
   };
   const int row = static_cast<int>(threadIdx.x % kTeam);
   const float scale = problem.scale[part_of(row, kStreams)];

@@ -1,6 +1,7 @@
 // The mHC kernels for any number of streams, any H and any alignment.
 #pragma once
 
+#include "device/convert.h"
 #include "ops/mhc/steps.h"
 #include "ops/mhc/variants.h"
 #include "runtime/launch.h"
@@ -27,11 +28,11 @@ ISOBIT_DEVICE T load_value(const void* array, int64_t index) {
 
 template <class Format>
 ISOBIT_DEVICE float load_as_float(const void* array, int64_t index = 0) {
-  return platform::widen<Format>(load_value<typename Format::Bits>(array, index));
+  return device::widen<Format>(load_value<typename Format::Bits>(array, index));
 }
 
 ISOBIT_DEVICE void store_if_wanted(float* output, int64_t index, float value) {
-  if (output != nullptr) store_unaligned(output, index, platform::round_to<numerics::F32>(value));
+  if (output != nullptr) store_unaligned(output, index, device::round_to<numerics::F32>(value));
 }
 
 // A thread owns one column of every stream of a token, and reads them all before it writes any.
@@ -64,7 +65,7 @@ struct GenericPostKernel {
         const auto share = load_value<float>(problem.comb, (token * n + i) * n + j);
         sum = __builtin_fmaf(share, streams[i], sum);
       }
-      store_unaligned(problem.out.at(token, j, column), 0, platform::round_to<Format>(sum));
+      store_unaligned(problem.out.at(token, j, column), 0, device::round_to<Format>(sum));
     }
   }
 };
@@ -91,7 +92,7 @@ struct GenericProjectKernel {
       ISOBIT_UNROLL
       for (int k = 0; k < kAtOnce; ++k) {
         const int column = std::min(first + k, end - 1);
-        values[k] = platform::widen<Format>(
+        values[k] = device::widen<Format>(
             load_as<kAligned, uint16_t>(problem.residual.at(token, stream), column));
         ISOBIT_UNROLL
         for (int r = 0; r < kRows; ++r) {
@@ -214,9 +215,9 @@ struct GenericFinishKernel {
             const float value = load_as_float<Format>(problem.residual.at(token, i, column));
             sum = __builtin_fmaf(shared.gates[i], value, sum);
           }
-          const auto rounded = platform::round_to<Format>(sum);
+          const auto rounded = device::round_to<Format>(sum);
           store_unaligned(problem.layer_input.at(token), column, rounded);
-          const float widened = platform::widen<Format>(rounded);
+          const float widened = device::widen<Format>(rounded);
           chain = __builtin_fmaf(widened, widened, chain);
         });
         squares += sum_lanes<kTeam>(chain);
@@ -242,7 +243,7 @@ struct GenericFinishKernel {
       for_own_run(problem, slice, [&](int column) {
         const float value = load_as_float<Format>(row, column) * rstd;
         store_unaligned(row, column,
-                        platform::round_to<Format>(value * norm_weight(problem, column)));
+                        device::round_to<Format>(value * norm_weight(problem, column)));
       });
     }
   }

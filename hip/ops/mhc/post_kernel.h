@@ -2,6 +2,7 @@
 // all before it writes any, so it works in place.
 #pragma once
 
+#include "device/vectors.h"
 #include "ops/mhc/steps.h"
 #include "runtime/launch.h"
 
@@ -11,7 +12,7 @@ inline namespace ISOBIT_TARGET {
 template <class Format, int kBlockThreads>
 struct PostKernel {
   static constexpr int kThreads = kBlockThreads;
-  static constexpr int kBlockColumns = kThreads * platform::kPerVector<Format>;
+  static constexpr int kBlockColumns = kThreads * device::kPerVector<Format>;
   using Params = PostProblem;
   using Shared = platform::NoShared;
   using Vector = platform::Vector;
@@ -20,7 +21,7 @@ struct PostKernel {
     const unsigned row_blocks = ceil_div(problem.hidden, kBlockColumns);
     const int64_t token = blockIdx.x / row_blocks;
     const auto column = static_cast<int>(blockIdx.x % row_blocks * kBlockColumns +
-                                         threadIdx.x * platform::kPerVector<Format>);
+                                         threadIdx.x * device::kPerVector<Format>);
     if (column >= problem.hidden) return;
 
     const auto x = platform::load_aligned<Vector>(problem.x.at(token, 0, column));

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "device/convert.h"
 #include "numerics/exp.h"
 #include "ops/mhc/problems.h"
 #include "platform/lanes.h"
@@ -44,8 +45,8 @@ ISOBIT_DEVICE Floats<sizeof(Words) / 2> unpack(const Words& words) {
       values.at[2 * k] = numerics::float_of(word << 16);
       values.at[2 * k + 1] = numerics::float_of(word & 0xffff0000U);
     } else {
-      values.at[2 * k] = platform::widen<Format>(static_cast<uint16_t>(word));
-      values.at[2 * k + 1] = platform::widen<Format>(static_cast<uint16_t>(word >> 16));
+      values.at[2 * k] = device::widen<Format>(static_cast<uint16_t>(word));
+      values.at[2 * k + 1] = device::widen<Format>(static_cast<uint16_t>(word >> 16));
     }
   }
   return values;
@@ -56,7 +57,7 @@ ISOBIT_DEVICE Words pack(const Floats<sizeof(Words) / 2>& values) {
   Words words;
   ISOBIT_UNROLL
   for (size_t k = 0; k < sizeof(Words) / 4; ++k) {
-    words.word[k] = platform::round_pair_to<Format>(values.at[2 * k], values.at[2 * k + 1]);
+    words.word[k] = device::round_pair_to<Format>(values.at[2 * k], values.at[2 * k + 1]);
   }
   return words;
 }

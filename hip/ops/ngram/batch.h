@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "base/arguments.h"
+#include "device/arrays.h"
 #include "isobit/ngram.h"
-#include "platform/arrays.h"
 
 namespace isobit::ngram {
 inline namespace ISOBIT_TARGET {
@@ -28,7 +28,7 @@ struct Batch : isobit_token_batch {
 
   template <class T>
   ISOBIT_DEVICE static T read(const void* array, int64_t index) {
-    return platform::read_array<T, kAligned>(array, index);
+    return device::read_array<T, kAligned>(array, index);
   }
 
   // Every writer stores the same byte, so they need no atomics.

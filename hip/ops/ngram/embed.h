@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "device/vectors.h"
 #include "ops/ngram/hashes.h"
 #include "ops/ngram/variants.h"
 #include "platform/memory.h"
@@ -32,21 +33,21 @@ struct Embedding {
 
 template <class Format>
 ISOBIT_DEVICE typename Format::Bits multiply(typename Format::Bits a, typename Format::Bits b) {
-  return platform::round_to<Format>(platform::widen<Format>(a) * platform::widen<Format>(b));
+  return device::round_to<Format>(device::widen<Format>(a) * device::widen<Format>(b));
 }
 
 template <class Format>
 ISOBIT_DEVICE platform::Vector multiply(const platform::Vector& a, const platform::Vector& b) {
   using Bits = typename Format::Bits;
   constexpr int kPerWord = 4 / sizeof(Bits);
-  float products[platform::kPerVector<Format>];
+  float products[device::kPerVector<Format>];
   ISOBIT_UNROLL
-  for (int k = 0; k < platform::kPerVector<Format>; ++k) {
+  for (int k = 0; k < device::kPerVector<Format>; ++k) {
     const int shift = k % kPerWord * 16;
-    products[k] = platform::widen<Format>(static_cast<Bits>(a.word[k / kPerWord] >> shift)) *
-                  platform::widen<Format>(static_cast<Bits>(b.word[k / kPerWord] >> shift));
+    products[k] = device::widen<Format>(static_cast<Bits>(a.word[k / kPerWord] >> shift)) *
+                  device::widen<Format>(static_cast<Bits>(b.word[k / kPerWord] >> shift));
   }
-  return platform::round_to_vector<Format>(products);
+  return device::round_to_vector<Format>(products);
 }
 
 // A piece is 16 bytes, or in the generic kernel one element at any address.
@@ -106,7 +107,7 @@ struct EmbedKernel {
       return platform::load_vector<platform::Reuse::kNone>(
           static_cast<const platform::Vector*>(params.embedding.table) + index);
     } else {
-      return platform::read_array<Piece, kAligned>(params.embedding.table, index);
+      return device::read_array<Piece, kAligned>(params.embedding.table, index);
     }
   }
 
@@ -125,8 +126,8 @@ struct EmbedKernel {
         values[k] = read_table(params, shift + piece);
       }
       if constexpr (kHasSigns) {
-        signs[k] = platform::read_array<Piece, kAligned>(params.embedding.signs,
-                                                         shared.signs[row] + piece);
+        signs[k] =
+            device::read_array<Piece, kAligned>(params.embedding.signs, shared.signs[row] + piece);
       }
     }
     ISOBIT_UNROLL

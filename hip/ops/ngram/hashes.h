@@ -91,15 +91,15 @@ struct NgramHash {
       ISOBIT_UNROLL
       for (int k = 0; k < kStepsInFlight; ++k) {
         if (first + k < rule.order) {
-          multipliers[k] = platform::read_array<uint64_t, kAligned>(
-              rule.multipliers, column * rule.order + first + k);
+          multipliers[k] = device::read_array<uint64_t, kAligned>(rule.multipliers,
+                                                                  column * rule.order + first + k);
         }
         counts[k] = read_step(sequence, t, first + k, blocked, tokens[k]);
       }
       ISOBIT_UNROLL
       for (int k = 0; k < kStepsInFlight; ++k) {
         if (counts[k] && rule.token_map != nullptr) {
-          mapped[k] = platform::read_array<int32_t, kAligned>(rule.token_map, tokens[k]);
+          mapped[k] = device::read_array<int32_t, kAligned>(rule.token_map, tokens[k]);
         }
       }
       ISOBIT_UNROLL
@@ -115,8 +115,8 @@ struct NgramHash {
   ISOBIT_DEVICE Hashed operator()(int64_t position) const {
     const auto t = static_cast<int64_t>(static_cast<uint64_t>(position) / rule.columns);
     const int64_t column = position - t * rule.columns;
-    const auto modulus = platform::read_array<int64_t, kAligned>(rule.moduli, column);
-    const auto row_offset = platform::read_array<uint64_t, kAligned>(rule.row_offsets, column);
+    const auto modulus = device::read_array<int64_t, kAligned>(rule.moduli, column);
+    const auto row_offset = device::read_array<uint64_t, kAligned>(rule.row_offsets, column);
     const Sequence sequence = batch.sequence_of(t);
     if (sequence.index < 0) return {0, 0};
     const auto mixed = static_cast<int64_t>(mix(sequence, t, column));

@@ -28,7 +28,7 @@ struct IdKernel {
   ISOBIT_DEVICE static void run(const Params& params, Shared& /*shared*/) {
     const int64_t stride = int64_t{gridDim.x} * kThreads;
     for (int64_t i = int64_t{blockIdx.x} * kThreads + threadIdx.x; i < params.count; i += stride) {
-      platform::write_array<Id, kAligned>(params.ids, i, static_cast<Id>(params.hash(i).id));
+      device::write_array<Id, kAligned>(params.ids, i, static_cast<Id>(params.hash(i).id));
     }
     params.hash.batch.check_sequences();
   }

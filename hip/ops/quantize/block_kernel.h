@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "device/convert.h"
 #include "ops/quantize/runs.h"
 #include "ops/quantize/variants.h"
 #include "platform/lanes.h"
@@ -87,8 +88,8 @@ struct BlockKernel {
       const uint32_t first = first_of(r);
       if (first < range.count) Access::store(range, first, codes, search.code_bits());
       if (first < range.count && (first & (block_size - 1)) == 0) {
-        platform::write_array<uint32_t, Access::kAligned>(
-            range.absmax, first >> range.block_shift, platform::round_to<numerics::F32>(absmax));
+        device::write_array<uint32_t, Access::kAligned>(range.absmax, first >> range.block_shift,
+                                                        device::round_to<numerics::F32>(absmax));
       }
     }
   }

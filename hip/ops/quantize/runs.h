@@ -5,8 +5,9 @@
 #include <type_traits>
 
 #include "base/arguments.h"
+#include "device/arrays.h"
+#include "device/vectors.h"
 #include "ops/quantize/searches.h"
-#include "platform/arrays.h"
 #include "platform/memory.h"
 
 namespace isobit::quantize {
@@ -44,11 +45,11 @@ struct Run {
   }
 
   ISOBIT_DEVICE static float magnitude_of(uint32_t peak) {
-    return platform::widen<Format>(static_cast<typename Format::Bits>(peak >> (33 - kBits)));
+    return device::widen<Format>(static_cast<typename Format::Bits>(peak >> (33 - kBits)));
   }
 
   [[nodiscard]] ISOBIT_DEVICE float value(int k) const {
-    return platform::widen<Format>(
+    return device::widen<Format>(
         static_cast<typename Format::Bits>(words[k * kBits / 32] >> (k * kBits % 32)));
   }
 
@@ -83,7 +84,7 @@ struct VectorAccess {
   static constexpr bool kAligned = true;
 
   ISOBIT_DEVICE static Run<Format> load(const Range& range, uint32_t first) {
-    constexpr int kVectors = kRun / platform::kPerVector<Format>;
+    constexpr int kVectors = kRun / device::kPerVector<Format>;
     const uint32_t index = (first < range.count ? first : range.count - kRun) / kRun;
     const auto* vectors = static_cast<const platform::Vector*>(range.x) + index * kVectors;
     Run<Format> run;
@@ -101,9 +102,9 @@ struct VectorAccess {
 
   ISOBIT_DEVICE static void store(const Range& range, uint32_t first, uint64_t codes, int bits) {
     if (bits == 4) {
-      platform::write_array<uint32_t, true>(range.codes, first / kRun, codes);
+      device::write_array<uint32_t, true>(range.codes, first / kRun, codes);
     } else {
-      platform::write_array<uint64_t, true>(range.codes, first / kRun, codes);
+      device::write_array<uint64_t, true>(range.codes, first / kRun, codes);
     }
   }
 };
@@ -121,8 +122,8 @@ struct ElementAccess {
   ISOBIT_DEVICE static float element(const Range& range, uint32_t i) {
     if (range.dtype == ISOBIT_F32) return load_unaligned<float>(range.x, i);
     const auto bits = load_unaligned<uint16_t>(range.x, i);
-    return range.dtype == ISOBIT_F16 ? platform::widen<numerics::F16>(bits)
-                                     : platform::widen<numerics::BF16>(bits);
+    return range.dtype == ISOBIT_F16 ? device::widen<numerics::F16>(bits)
+                                     : device::widen<numerics::BF16>(bits);
   }
 
   ISOBIT_DEVICE static Run<Format> load(const Range& range, uint32_t first) {

@@ -7,10 +7,10 @@
 
 #include <cstdint>
 
+#include "device/arrays.h"
 #include "isobit/state.h"
 #include "ops/state/layout.h"
 #include "ops/state/variants.h"
-#include "platform/arrays.h"
 #include "platform/memory.h"
 #include "runtime/launch.h"
 
@@ -60,7 +60,7 @@ struct GatherKernel {
   using Shared = platform::NoShared;
 
   ISOBIT_DEVICE static Move read_move(const Gather& gather, int index) {
-    return platform::read_array<Move, kAligned>(
+    return device::read_array<Move, kAligned>(
         static_cast<const char*>(gather.plan) + sizeof(PlanHeader), index);
   }
 
@@ -68,11 +68,11 @@ struct GatherKernel {
                                       uint32_t tile) {
     if (gather.table == nullptr) return gather.layer;
     const char* layers = static_cast<const char*>(gather.table) + sizeof(TableHeader);
-    int next = platform::read_array<int32_t, kAligned>(layers + table.layers * sizeof(Layer),
-                                                       tile >> table.index_shift);
+    int next = device::read_array<int32_t, kAligned>(layers + table.layers * sizeof(Layer),
+                                                     tile >> table.index_shift);
     Layer layer;
     do {
-      layer = platform::read_array<Layer, kAligned>(layers, next++);
+      layer = device::read_array<Layer, kAligned>(layers, next++);
     } while ((tile - layer.first_tile) * kTileBytes >= layer.row_bytes);
     return layer;
   }
@@ -88,7 +88,7 @@ struct GatherKernel {
 
   template <class Unit>
   ISOBIT_DEVICE static void store(char* address, const Unit& value) {
-    platform::write_array<Unit, true>(address, 0, value);
+    device::write_array<Unit, true>(address, 0, value);
   }
 
   template <class Unit>
@@ -144,10 +144,10 @@ struct GatherKernel {
   }
 
   ISOBIT_DEVICE static void run(const Gather& gather, Shared& /*shared*/) {
-    const auto plan = platform::read_array<PlanHeader, kAligned>(gather.plan, 0);
+    const auto plan = device::read_array<PlanHeader, kAligned>(gather.plan, 0);
     const TableHeader table = gather.table == nullptr
                                   ? gather.header
-                                  : platform::read_array<TableHeader, kAligned>(gather.table, 0);
+                                  : device::read_array<TableHeader, kAligned>(gather.table, 0);
     const bool fits = plan.magic == kPlanMagic && table.magic == kTableMagic &&
                       plan.rows <= table.rows &&
                       plan.gathered_rows <= (gather.in_place ? 0 : table.gathered_rows);

@@ -11,7 +11,7 @@ ISOBIT_DEVICE void multiply_flushing(float* x) {
   x[0] *= x[1];
 }
 
-// No assembly: this is what clang does to a conversion that platform::round_to does not guard.
+// No assembly: this is what clang does to a conversion that device::round_to does not guard.
 ISOBIT_DEVICE void mixed_fma(float* x) {
   reinterpret_cast<_Float16*>(x)[0] = static_cast<_Float16>(x[1] * x[2]);
   x[3] = __builtin_fmaf(reinterpret_cast<_Float16*>(x)[8], x[5], x[6]);

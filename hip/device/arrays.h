@@ -6,7 +6,7 @@
 #include "numerics/indexing.h"
 #include "platform/target.h"
 
-namespace isobit::platform {
+namespace isobit::device {
 inline namespace ISOBIT_TARGET {
 
 template <class T, bool kAligned>
@@ -28,4 +28,4 @@ ISOBIT_DEVICE void write_array(void* array, int64_t index, T value) {
 }
 
 }  // namespace ISOBIT_TARGET
-}  // namespace isobit::platform
+}  // namespace isobit::device
