@@ -1,15 +1,13 @@
 // The threads of the CPU back end.
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
-#include <thread>
-#include <vector>
+
+#include "base/process.h"
 
 namespace isobit {
 
+// A fork copies none of the workers, so in a child the pool has the caller's thread alone.
 class ThreadPool {
  public:
   // At most `limit` threads, the caller's included, and never more than there are cores to run
@@ -19,20 +17,19 @@ class ThreadPool {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  [[nodiscard]] int64_t size() const { return static_cast<int64_t>(workers_.size()) + 1; }
+  [[nodiscard]] int64_t size() const;
 
   // Calls body(begin, end) on the pieces of [0, count) that start at multiples of `grain`, in the
   // IEEE default floating-point mode, and returns when all are done. It does not allocate. While
   // the pool serves one caller, others work on their own thread. `body` must not throw.
   template <class Body>
   void for_each_range(int64_t count, int64_t grain, const Body& body) {
-    Job job{.count = count,
-            .grain = grain,
-            .body = &body,
-            .call = [](const void* erased, int64_t begin, int64_t end) {
-              (*static_cast<const Body*>(erased))(begin, end);
-            }};
-    run(job);
+    run({.count = count,
+         .grain = grain,
+         .body = &body,
+         .call = [](const void* erased, int64_t begin, int64_t end) {
+           (*static_cast<const Body*>(erased))(begin, end);
+         }});
   }
 
  private:
@@ -41,24 +38,13 @@ class ThreadPool {
     int64_t grain;
     const void* body;
     void (*call)(const void* body, int64_t begin, int64_t end);
-    std::atomic<int64_t> next{0};
-
-    void drain();
   };
+  class Workers;
 
-  void run(Job& job);
-  void serve();
-  void stop();
+  void run(const Job& job);
 
-  std::mutex owner_;  // Held by the caller that the workers are helping.
-  std::mutex state_;
-  std::condition_variable posted_;
-  std::condition_variable left_;
-  Job* job_ = nullptr;
-  uint64_t generation_ = 0;
-  int helping_ = 0;
-  bool stopping_ = false;
-  std::vector<std::thread> workers_;
+  ProcessMark process_;
+  Workers* workers_;  // Owned, but only in the process that started them.
 };
 
 }  // namespace isobit

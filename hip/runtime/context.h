@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/process.h"
 #include "base/thread_pool.h"
 #include "runtime/call.h"
 #include "runtime/tuning/tuning.h"
@@ -13,4 +14,5 @@ struct isobit_context {
   isobit::tuning::Tuning tuning;
   std::shared_ptr<isobit::ThreadPool> threads;
   std::vector<isobit::Launch>* trace = nullptr;
+  isobit::ProcessMark process;
 };

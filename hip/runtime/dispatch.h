@@ -32,6 +32,11 @@ isobit_status entry_point(const char* function, const isobit_context* context, c
                           const Body& body) noexcept {
   return guarded(function, [&] {
     require_pointer(context, "context");
+    if (context->device.backend == ISOBIT_BACKEND_GPU && context->process.is_inherited()) {
+      fail(ISOBIT_UNSUPPORTED,
+           "context was made before a fork, which a GPU's runtime does not "
+           "survive; start the process that uses the GPU with exec or spawn");
+    }
     body(*context, read_struct(args));
   });
 }
