@@ -48,6 +48,7 @@ set(ISOBIT_CXX_RUNTIME ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER ISOBIT_CXX_RUNTIME INCLUDE REGEX "^((std)?c\\+\\+|m)$")
 
 find_package(Threads REQUIRED)
+include(tools/build/cmake/Highway.cmake)
 if(SKBUILD_PROJECT_NAME STREQUAL "isobit")
   include(tools/build/package/Wheel.cmake)
 endif()

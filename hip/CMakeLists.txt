@@ -24,7 +24,7 @@ endif()
 add_custom_target(isobit_kernels DEPENDS ${kernel_objects})
 
 add_library(isobit_objects OBJECT ${sources} ${runtime_sources})
-target_link_libraries(isobit_objects PRIVATE isobit_internal_headers)
+target_link_libraries(isobit_objects PRIVATE isobit_internal_headers isobit_highway)
 if(NOT PROJECT_IS_TOP_LEVEL)
   # Only a source file's options follow all of a parent's. Without -O3 and -fno-lto, a static link
   # could use the parent's copies of inline functions such as std::isnan, or its arithmetic rules.

@@ -5,6 +5,7 @@
 #include "base/arguments.h"
 #include "base/error.h"
 #include "config.h"
+#include "cpu/target.h"
 #include "platform/gpu.h"
 
 namespace isobit {
@@ -14,7 +15,7 @@ Device host_cpu() {
   utsname host{};
   uname(&host);
   Device device;
-  device.name = concat("CPU (", host.machine, ")");
+  device.name = concat("CPU (", host.machine, ", ", simd::name_of(simd::current_target()), ")");
   device.architecture = host.machine;
   return device;
 }

@@ -2,7 +2,7 @@
 # Sourced by tools/run and tools/test, with ROOT set: installs what they need, naming each package.
 
 BUILD_PACKAGES=(g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libboost-context-dev
-  libbenchmark-dev libssl-dev)
+  libbenchmark-dev libssl-dev libhwy-dev)
 AMD_PACKAGES=(clang-22 lld-22 llvm-22 clang-tools-22 libamdhip64-dev librocprim-dev rocm-device-libs)
 VENV=$ROOT/build/venv
 TORCH=$ROOT/build/torch

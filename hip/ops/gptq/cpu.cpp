@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "base/thread_pool.h"
-#include "cpu/avx2.h"
 #include "cpu/transpose.h"
 #include "numerics/formats.h"
 #include "ops/gptq/operators.h"
@@ -23,29 +22,6 @@ constexpr int64_t kPatchRows = 32;
 constexpr int64_t kPatchColumns = 4096;
 constexpr int64_t kPrefetchBytes = 2048;
 
-[[maybe_unused]] Patch columns_of(Patch patch, int64_t begin, int64_t end) {
-  patch.first_column += begin;
-  patch.column_count = end - begin;
-  patch.out += begin * numerics::float_bytes(patch.dtype);
-  return patch;
-}
-
-void decode(const Weight& weight, const Patch& patch) {
-#if ISOBIT_HAS_AVX2
-  const int64_t begin = -patch.first_column & (kAvx2Columns - 1);
-  const int64_t end = begin + (patch.column_count - begin) / kAvx2Columns * kAvx2Columns;
-  if (begin < end && platform::use_avx2()) {
-    if (begin > 0) decode_portably(weight, columns_of(patch, 0, begin));
-    decode_with_avx2(weight, columns_of(patch, begin, end));
-    if (end < patch.column_count) {
-      decode_portably(weight, columns_of(patch, end, patch.column_count));
-    }
-    return;
-  }
-#endif
-  decode_portably(weight, patch);
-}
-
 // The part of the block that starts i rows and j columns from its corner.
 void write_patch(const Block& block, int64_t i, int64_t rows, int64_t j, int64_t columns) {
   const int64_t size = numerics::float_bytes(block.dtype);
@@ -59,7 +35,7 @@ void write_patch(const Block& block, int64_t i, int64_t rows, int64_t j, int64_t
     patch.out = out + (i * block.column_count + j) * size;
     patch.row_bytes = patch.soon_row_bytes = block.column_count * size;
     patch.soon = reinterpret_cast<uintptr_t>(patch.out) + kPrefetchBytes;
-    return decode(block.weight, patch);
+    return decode_patch(block.weight, patch);
   }
 
   alignas(64) char buffer[kBufferBytes];
@@ -71,7 +47,7 @@ void write_patch(const Block& block, int64_t i, int64_t rows, int64_t j, int64_t
   patch.row_bytes = kBufferRowBytes;
   patch.soon = reinterpret_cast<uintptr_t>(target);
   patch.soon_row_bytes = block.row_count * size;
-  decode(block.weight, patch);
+  decode_patch(block.weight, patch);
   (size == 4 ? transpose<uint32_t> : transpose<uint16_t>)(buffer, patch.row_count,
                                                           patch.column_count, target,
                                                           block.row_count * size);

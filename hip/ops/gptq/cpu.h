@@ -1,4 +1,4 @@
-// The two CPU decoders of gptq_dequantize. They share the rounding with the kernels, nothing else.
+// The parts of gptq_dequantize on the CPU. They share the rounding with the kernels, nothing else.
 #pragma once
 
 #include <cstdint>
@@ -22,41 +22,25 @@ struct Patch {
   int64_t soon_row_bytes;
 };
 
-// The groups of consecutive rows, without a division for each.
-class GroupsOfRows {
- public:
-  GroupsOfRows(const Weight& weight, int64_t first_row) : weight_(weight), row_(first_row) {}
+void decode_patch(const Weight& weight, const Patch& patch);
 
-  // -1 if the row's g_idx names no group.
-  int64_t next() {
-    if (weight_.g_idx != nullptr) {
-      const auto group = load_unaligned<int32_t>(weight_.g_idx, row_++);
-      return group >= 0 && group < weight_.groups ? group : -1;
-    }
-    if (row_ >= group_end_) {
-      group_ = row_ / weight_.group_size;
-      group_end_ = (group_ + 1) * weight_.group_size;
-    }
-    ++row_;
-    return group_;
-  }
+// The columns that are decoded together. Their fields fill whole bytes at every width.
+inline constexpr int64_t kUnitColumns = 16;
 
- private:
-  const Weight& weight_;
-  int64_t row_;
-  int64_t group_ = 0;
-  int64_t group_end_ = 0;
+// One row of a weight, from a multiple of kUnitColumns on.
+struct Row {
+  const char* codes;
+  const char* more_codes;  // The words in which 3-bit codes end.
+  uint32_t first_bit;      // Of each code in its word. AWQ has none.
+  const char* zeros;
+  uint32_t word_addend;   // For each whole word of `zeros`,
+  uint32_t field_addend;  // and for each field.
+  const char* scales;
+  // From the codes and from the output to what is worth prefetching, in bytes. It need not exist.
+  uintptr_t to_next_codes;
+  uintptr_t to_next_out;
 };
 
-template <class Out>
-void fill_with_nans(void* out, int64_t count) {
-  for (int64_t j = 0; j < count; ++j) store_unaligned(out, j, Out::kNaN);
-}
-
-void decode_portably(const Weight& weight, const Patch& patch);
-
-// The patch's first column and its column count must be multiples of kAvx2Columns.
-inline constexpr int64_t kAvx2Columns = 8;
-void decode_with_avx2(const Weight& weight, const Patch& patch);
+using RowDecoder = void (*)(const Row& row, int64_t units, char* out);
 
 }  // namespace isobit::gptq

@@ -1,87 +1,41 @@
 // The LUT family on the CPU. It shares the tables and the rounding with the kernels, nothing else.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
 
 #include "base/thread_pool.h"
 #include "cpu/transpose.h"
 #include "numerics/scale_formats.h"
-#include "ops/lut/cpu_decode.h"
+#include "ops/lut/cpu_sources.h"
 #include "ops/lut/operators.h"
 
+#define ISOBIT_VECTOR_CODE "ops/lut/cpu_decode.h"
+#include "cpu/each_target.h"
+
 namespace isobit {
+namespace lut {
+
+template <class Out, class Source>
+auto decoder() {
+  return ISOBIT_FOR_CPU_TARGET(decode<Out, Source>);
+}
+
+}  // namespace lut
+
 namespace {
 
-using lut::cpu::Packing;
+using namespace lut::cpu;
 
 constexpr int64_t kGrain = 1 << 17;
-
-template <Packing kHow>
-struct Codes {
-  static constexpr Packing kPacking = kHow;
-  const float* table;
-  const void* codes;
-  int64_t block_size;
-
-  [[nodiscard]] const uint8_t* byte_of(int64_t i) const {
-    return static_cast<const uint8_t*>(codes) + (kPacking >= Packing::kBytes ? i : i >> 1);
-  }
-};
-
-template <Packing kHow>
-struct Bitsandbytes : Codes<kHow> {
-  isobit_lut_dequantize_args args;
-
-  [[nodiscard]] float scale(int64_t block) const {
-    if (args.absmax_codes == nullptr) return load_unaligned<float>(args.absmax, block);
-    const int shift = std::countr_zero(static_cast<uint64_t>(args.nested_block_size));
-    const float product = load_unaligned<float>(args.nested_table, args.absmax_codes[block]) *
-                          load_unaligned<float>(args.nested_absmax, block >> shift);
-    return product + args.nested_offset;
-  }
-};
-
-struct Mxfp4 : Codes<Packing::kLowNibbleFirst> {
-  const uint8_t* scales;
-
-  [[nodiscard]] float scale(int64_t block) const { return numerics::half_of_e8m0(scales[block]); }
-};
-
-struct Nvfp4 : Codes<Packing::kLowNibbleFirst> {
-  const uint8_t* scales;
-  const float* scale_of_byte;  // With the tensor's scale applied.
-
-  [[nodiscard]] float scale(int64_t block) const { return scale_of_byte[scales[block]]; }
-};
-
-struct Ggml {
-  static constexpr Packing kPacking = Packing::kNibbleHalves;
-  const float* table;
-  const void* codes;
-  int64_t block_size;
-  int64_t block_bytes;
-
-  [[nodiscard]] const uint8_t* start_of(int64_t block) const {
-    return static_cast<const uint8_t*>(codes) + block * block_bytes;
-  }
-  [[nodiscard]] const uint8_t* byte_of(int64_t i) const {
-    return start_of((i >> 5) + 1) - 16 + (i & 15);
-  }
-  [[nodiscard]] float scale(int64_t block) const {
-    return block_bytes == 17 ? numerics::half_of_e8m0(*start_of(block))
-                             : numerics::F16::widen(load_unaligned<uint16_t>(start_of(block), 0));
-  }
-};
 
 template <class Source, class Problem>
 void write_range(ThreadPool& threads, const Source& source, int64_t first, int64_t count,
                  const Problem& problem) {
   numerics::with_float_format(problem.dtype, [&]<class Out>(Out) {
+    const auto decode = lut::decoder<Out, Source>();
     threads.for_each_range(count, kGrain, [&](int64_t begin, int64_t end) {
-      lut::cpu::decode<Out>(
-          source, first + begin, first + end,
-          static_cast<uint8_t*>(problem.out) + begin * sizeof(typename Out::Bits));
+      decode(source, first + begin, first + end,
+             static_cast<uint8_t*>(problem.out) + begin * sizeof(typename Out::Bits));
     });
   });
 }
@@ -94,6 +48,7 @@ void write_transposed(ThreadPool& threads, const Mxfp4& source,
   constexpr int64_t kSide = kSquareBytes / kSize;
   const int64_t down = ceil_div(args.rows, kSide);
   const int64_t squares = down * ceil_div(args.columns, kSide);
+  const auto decode = lut::decoder<Out, Mxfp4>();
   const auto write_squares = [&](int64_t begin, int64_t end) {
     alignas(64) char buffer[kBufferBytes] = {};
     for (int64_t index = begin; index < end; ++index) {
@@ -115,7 +70,7 @@ void write_transposed(ThreadPool& threads, const Mxfp4& source,
           __builtin_prefetch(out + r * args.rows * kSize + byte, 1);
         }
         const int64_t first = corner + r * args.columns;
-        lut::cpu::decode<Out>(source, first, first + width, buffer + r * kBufferRowBytes);
+        decode(source, first, first + width, buffer + r * kBufferRowBytes);
       }
       transpose<typename Out::Bits>(buffer, height, width, out, args.rows * kSize);
     }

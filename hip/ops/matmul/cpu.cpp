@@ -5,20 +5,16 @@
 #include <span>
 
 #include "base/thread_pool.h"
-#include "ops/matmul/cpu_chunks.h"
+#include "ops/matmul/cpu.h"
 #include "ops/matmul/cpu_output.h"
+
+#define ISOBIT_VECTOR_CODE "ops/matmul/cpu_chunks.h"
+#include "cpu/each_target.h"
 
 namespace isobit::matmul {
 namespace {
 
 constexpr int kRowsAtOnce = 16;
-
-template <int kChunk>
-RoundedChunk<kChunk>& rounded(const Product& product, int64_t row, int chunk) {
-  static_assert(kPanelSlots * sizeof(RoundedChunk<kChunk>) == slab_bytes(kChunk));
-  return reinterpret_cast<RoundedChunk<kChunk>*>(
-      product.slabs)[row * product.weight.chunks + chunk];
-}
 
 template <int kChunk>
 void round_row(const Product& product, int64_t row) {
@@ -35,7 +31,7 @@ void round_row(const Product& product, int64_t row) {
       const int column = chunk * kChunk + k;
       const int64_t input = permuted ? product.weight.input_of(matrix, column) : column;
       const float value = numerics::load_float(product.x, product.x_dtype, start + input);
-      x[k / 8 * 8 + nibble_of(product.weight.coding, k)] = value;
+      x[place_of(product.weight.coding, k)] = value;
       peak = std::max(peak, magnitude_bits(value));
     }
     const ChunkScale scale(peak, header.unit);
@@ -49,21 +45,6 @@ void round_row(const Product& product, int64_t row) {
   }
 }
 
-void read_scales(const Weight& weight, const uint8_t* stored, TileFloats& scales,
-                 TileZeros& zeros) {
-  for (int row = 0; row < kTileOutputs; ++row) {
-    if (weight.coding == Coding::kNarrowTable) {
-      scales[row] =
-          numerics::load_float(stored, weight.has_f16_scales() ? ISOBIT_F16 : ISOBIT_BF16, row);
-      continue;
-    }
-    const auto bits = load_unaligned<uint32_t>(stored, row);
-    const uint32_t zero = weight.coding == Coding::kZeroPoint ? bits & 15 : 0;
-    scales[row] = numerics::float_of(bits - zero);
-    zeros[row] = static_cast<int8_t>(8 * zero);
-  }
-}
-
 Header table_of(const Weight& weight, const uint8_t* matrix) {
   auto table = load_unaligned<Header>(matrix, 0);
   if (weight.coding == Coding::kZeroPoint) {
@@ -72,29 +53,15 @@ Header table_of(const Weight& weight, const uint8_t* matrix) {
   return table;
 }
 
-template <int kChunk, class Chunks>
+template <int kChunk>
 void multiply_tile(const Product& product, int32_t expert, std::span<const int64_t> rows,
                    int64_t tile) {
   const Weight& weight = product.weight;
   const uint8_t* matrix = product.matrix(expert);
-  const Header table = table_of(weight, matrix);
-  std::array<std::array<TileFloats, kSegments>, kRowsAtOnce> sums;
-  std::fill_n(sums.begin(), rows.size(), std::array<TileFloats, kSegments>{});
-  DecodedRecord<kChunk> decoded;
-  TileFloats scales{};
-  TileZeros zeros{};
-  for (int segment = 0, chunk = 0; segment < product.segments(); ++segment) {
-    for (; chunk < static_cast<int>(segment_start(segment + 1, weight.chunks, product.shards));
-         ++chunk) {
-      const uint8_t* record = matrix + weight.record_offset(tile, chunk);
-      read_scales(weight, record + code_bytes(kChunk), scales, zeros);
-      Chunks::decode(table, record, zeros, decoded);
-      for (size_t i = 0; i < rows.size(); ++i) {
-        Chunks::accumulate(decoded, scales, rounded<kChunk>(product, rows[i], chunk),
-                           sums[i][segment]);
-      }
-    }
-  }
+  std::array<SegmentSums, kRowsAtOnce> sums;
+  std::fill_n(sums.begin(), rows.size(), SegmentSums{});
+  ISOBIT_FOR_CPU_TARGET(sum_segments<kChunk>)(
+      product, table_of(weight, matrix), matrix + weight.record_offset(tile, 0), rows, sums.data());
   const int64_t count = std::min<int64_t>(kTileOutputs, weight.outputs - tile * kTileOutputs);
   for (size_t i = 0; i < rows.size(); ++i) {
     for (int64_t n = 0; n < count; ++n) {
@@ -106,7 +73,7 @@ void multiply_tile(const Product& product, int32_t expert, std::span<const int64
   }
 }
 
-template <int kChunk, class Chunks>
+template <int kChunk>
 void multiply_item(const Product& product, int64_t item) {
   const int64_t first = item / product.weight.tiles() * kRowsAtOnce;
   const int64_t end = std::min<int64_t>(first + kRowsAtOnce, product.rows);
@@ -121,8 +88,7 @@ void multiply_item(const Product& product, int64_t item) {
       rows[count++] = other;
       done[other - first] = true;
     }
-    multiply_tile<kChunk, Chunks>(product, expert, {rows.data(), count},
-                                  item % product.weight.tiles());
+    multiply_tile<kChunk>(product, expert, {rows.data(), count}, item % product.weight.tiles());
   }
 }
 
@@ -132,13 +98,9 @@ void multiply(ThreadPool& threads, const Product& product) {
   threads.for_each_range(product.rows, ceil_div(1 << 14, inputs), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) round_row<kChunk>(product, row);
   });
-  auto work = multiply_item<kChunk, PortableChunks>;
-#if ISOBIT_HAS_AVX2
-  if (platform::use_avx2()) work = multiply_item<kChunk, Avx2Chunks>;
-#endif
   const int64_t items = ceil_div(product.rows, kRowsAtOnce) * product.weight.tiles();
   threads.for_each_range(items, ceil_div(1 << 13, inputs), [&](int64_t begin, int64_t end) {
-    for (int64_t item = begin; item < end; ++item) work(product, item);
+    for (int64_t item = begin; item < end; ++item) multiply_item<kChunk>(product, item);
   });
 }
 

@@ -1,132 +1,141 @@
-// One record against one chunk of x on the CPU, with and without AVX2.
+// Vector code: a tile's records against chunks of x, with an output in each lane.
 //
 // A rounded value is 256 upper + lowest, and a weight is 256 high + low. The documented sum is then
 // high.upper + (low.upper + high.lowest + 128) / 256, rounded down: three 16-bit dot products.
-#pragma once
+#include <span>
 
-#include <array>
-#include <cmath>
-#include <cstdint>
+#include "cpu/vector.h"
+#include "ops/matmul/cpu.h"
 
-#include "cpu/avx2.h"
-#include "numerics/formats.h"
-#include "ops/matmul/layout.h"
+HWY_BEFORE_NAMESPACE();
+namespace isobit::matmul::HWY_NAMESPACE {
 
-namespace isobit::matmul {
+using namespace simd::HWY_NAMESPACE;
 
-// In the order of a record's nibbles.
-template <int kChunk>
-struct RoundedChunk {
-  std::array<int16_t, kChunk> upper;
-  std::array<int8_t, kChunk> lowest;
-  float scale;
-};
+// Two 16-bit values for each lane.
+using Pairs = hn::Vec<hn::ScalableTag<int16_t>>;
+using Bytes = hn::Vec<hn::ScalableTag<int8_t>>;
+
+inline constexpr int kParts = kTileOutputs / kLanes;
 
 template <int kChunk>
 struct DecodedRecord {
-  alignas(32) int16_t high[kTileOutputs][kChunk];
-  alignas(32) int16_t low[kTileOutputs][kChunk];
+  Pairs high[kChunk / 2][kParts];
+  Pairs low[kChunk / 2][kParts];
+  Floats scales[kParts];
 };
 
-using TileFloats = std::array<float, kTileOutputs>;
-using TileZeros = std::array<int8_t, kTileOutputs>;  // Taken from each high byte.
+// The scales of kLanes outputs. `zeros` gets what is taken from each one's high bytes, four times.
+HWY_INLINE Floats read_scales(const Weight& weight, const uint8_t* stored, int first,
+                              Bytes& zeros) {
+  zeros = repeat<int8_t>(0);
+  if (weight.coding == Coding::kNarrowTable) {
+    return weight.has_f16_scales() ? load_widened<numerics::F16>(stored + 2 * first)
+                                   : load_widened<numerics::BF16>(stored + 2 * first);
+  }
+  const Words bits = load(kLanesOf<uint32_t>, stored + 4 * first);
+  const Words zero = hn::And(bits, repeat(weight.coding == Coding::kZeroPoint ? 15U : 0U));
+  zeros = hn::BitCast(kRegisterOf<int8_t>, hn::Mul(zero, repeat(0x08080808U)));
+  return hn::BitCast(kLanesOf<float>, hn::Sub(bits, zero));
+}
 
-struct PortableChunks {
-  template <int kChunk>
-  static void decode(const Header& table, const uint8_t* codes, const TileZeros& zeros,
-                     DecodedRecord<kChunk>& decoded) {
-    for (int row = 0; row < kTileOutputs; ++row) {
-      for (int k = 0; k < kChunk; ++k) {
-        const int code = codes[(row * kChunk + k) / 2] >> (k % 2 * 4) & 15;
-        decoded.high[row][k] = static_cast<int16_t>(table.high[code] - zeros[row]);
-        decoded.low[row][k] = int16_t{table.low[code]};
+// Bytes 0 and 2 of each lane, and bytes 1 and 3.
+HWY_INLINE void split_bytes(Bytes bytes, Pairs& even, Pairs& odd) {
+  const auto halves = hn::BitCast(kRegisterOf<uint16_t>, bytes);
+  even = hn::ShiftRight<8>(hn::BitCast(kRegisterOf<int16_t>, hn::ShiftLeft<8>(halves)));
+  odd = hn::ShiftRight<8>(hn::BitCast(kRegisterOf<int16_t>, halves));
+}
+
+template <int kChunk>
+HWY_INLINE void decode(const Weight& weight, const Header& table, const uint8_t* record,
+                       DecodedRecord<kChunk>& decoded) {
+  const Bytes highs = hn::LoadDup128(kRegisterOf<int8_t>, table.high);
+  const Bytes lows = hn::LoadDup128(kRegisterOf<int8_t>, table.low);
+  for (int part = 0; part < kParts; ++part) {
+    Bytes zeros;
+    decoded.scales[part] = read_scales(weight, record + code_bytes(kChunk), part * kLanes, zeros);
+    Floats columns[kChunk / 8];
+    load_columns(record + part * kLanes * kChunk / 2, columns);
+    for (int word = 0; word < kChunk / 8; ++word) {
+      Words nibbles = hn::BitCast(kLanesOf<uint32_t>, columns[word]);
+      HWY_UNROLL(2)
+      for (int pair = 4 * word; pair < 4 * word + 2; ++pair, nibbles = hn::ShiftRight<4>(nibbles)) {
+        const Bytes codes = hn::BitCast(kRegisterOf<int8_t>, hn::And(nibbles, repeat(0x0f0f0f0fU)));
+        split_bytes(hn::Sub(hn::TableLookupBytes(highs, codes), zeros), decoded.high[pair][part],
+                    decoded.high[pair + 2][part]);
+        split_bytes(hn::TableLookupBytes(lows, codes), decoded.low[pair][part],
+                    decoded.low[pair + 2][part]);
       }
     }
   }
+}
 
-  template <int kChunk>
-  static void accumulate(const DecodedRecord<kChunk>& weights, const TileFloats& scales,
-                         const RoundedChunk<kChunk>& x, TileFloats& sums) {
-    for (int row = 0; row < kTileOutputs; ++row) {
-      int32_t whole = 0;
-      int32_t fraction = 128;
-      for (int k = 0; k < kChunk; ++k) {
-        whole += weights.high[row][k] * x.upper[k];
-        fraction += weights.low[row][k] * x.upper[k] + weights.high[row][k] * x.lowest[k];
-      }
-      sums[row] =
-          std::fma(static_cast<float>(whole + (fraction >> 8)) * x.scale, scales[row], sums[row]);
-    }
-  }
-};
+// For each lane, an exact sum of the products of pairs.
+class DotProducts {
+ public:
+  HWY_INLINE DotProducts() : first_(repeat(0)), second_(repeat(0)) {}
 
-#if ISOBIT_HAS_AVX2
-struct Avx2Chunks {
-  template <int kChunk>
-  ISOBIT_AVX2 static void decode(const Header& table, const uint8_t* codes, const TileZeros& zeros,
-                                 DecodedRecord<kChunk>& decoded) {
-    for (int row = 0; row < kTileOutputs; ++row) {
-      for (int k = 0; k < kChunk; k += 16) {
-        const __m128i pairs = _mm_loadu_si64(codes + (row * kChunk + k) / 2);
-        const __m128i nibbles =
-            _mm_and_si128(_mm_unpacklo_epi8(pairs, _mm_srli_epi16(pairs, 4)), _mm_set1_epi8(15));
-        const __m128i high =
-            _mm_sub_epi8(_mm_shuffle_epi8(bytes(table.high), nibbles), _mm_set1_epi8(zeros[row]));
-        store(&decoded.high[row][k], high);
-        store(&decoded.low[row][k], _mm_shuffle_epi8(bytes(table.low), nibbles));
-      }
-    }
+  HWY_INLINE void add(Pairs a, Pairs b) {
+    first_ = hn::ReorderWidenMulAccumulate(kLanesOf<int32_t>, a, b, first_, second_);
   }
-
-  template <int kChunk>
-  ISOBIT_AVX2 static void accumulate(const DecodedRecord<kChunk>& weights, const TileFloats& scales,
-                                     const RoundedChunk<kChunk>& x, TileFloats& sums) {
-    for (int first = 0; first < kTileOutputs; first += 8) {
-      __m256i whole[8]{};
-      __m256i fraction[8]{};
-      for (int k = 0; k < kChunk; k += 16) {
-        const __m256i upper = halves(&x.upper[k]);
-        const __m256i lowest = _mm256_cvtepi8_epi16(bytes(&x.lowest[k]));
-        for (int i = 0; i < 8; ++i) {
-          const __m256i high = halves(&weights.high[first + i][k]);
-          const __m256i small =
-              _mm256_add_epi32(_mm256_madd_epi16(halves(&weights.low[first + i][k]), upper),
-                               _mm256_madd_epi16(high, lowest));
-          whole[i] = _mm256_add_epi32(whole[i], _mm256_madd_epi16(high, upper));
-          fraction[i] = _mm256_add_epi32(fraction[i], small);
-        }
-      }
-      const __m256i carried =
-          _mm256_srai_epi32(_mm256_add_epi32(add_across(fraction), _mm256_set1_epi32(128)), 8);
-      const __m256 scaled =
-          _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_add_epi32(add_across(whole), carried)),
-                        _mm256_set1_ps(x.scale));
-      _mm256_storeu_ps(&sums[first], _mm256_fmadd_ps(scaled, _mm256_loadu_ps(&scales[first]),
-                                                     _mm256_loadu_ps(&sums[first])));
-    }
-  }
+  [[nodiscard]] HWY_INLINE Ints sums() const { return hn::RearrangeToOddPlusEven(first_, second_); }
 
  private:
-  ISOBIT_AVX2 static __m128i bytes(const int8_t* source) {
-    return _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(source));
-  }
-  ISOBIT_AVX2 static __m256i halves(const int16_t* source) {
-    return _mm256_loadu_si256(reinterpret_cast<const __m256i_u*>(source));
-  }
-  ISOBIT_AVX2 static void store(int16_t* target, __m128i narrow) {
-    _mm256_store_si256(reinterpret_cast<__m256i*>(target), _mm256_cvtepi8_epi16(narrow));
-  }
-
-  // Lane i of the result is the sum of the lanes of v[i].
-  ISOBIT_AVX2 static __m256i add_across(const __m256i (&v)[8]) {
-    const __m256i a =
-        _mm256_hadd_epi32(_mm256_hadd_epi32(v[0], v[1]), _mm256_hadd_epi32(v[2], v[3]));
-    const __m256i b =
-        _mm256_hadd_epi32(_mm256_hadd_epi32(v[4], v[5]), _mm256_hadd_epi32(v[6], v[7]));
-    return _mm256_add_epi32(_mm256_permute2x128_si256(a, b, 0x20),
-                            _mm256_permute2x128_si256(a, b, 0x31));
-  }
+  Ints first_;
+  Ints second_;
 };
-#endif
 
-}  // namespace isobit::matmul
+HWY_INLINE Pairs repeat_pair(const int16_t* values, int pair) {
+  return hn::BitCast(kRegisterOf<int16_t>, repeat(load_unaligned<int32_t>(values, pair)));
+}
+
+template <int kChunk>
+HWY_INLINE void accumulate(const DecodedRecord<kChunk>& weights, const RoundedChunk<kChunk>& x,
+                           TileFloats& sums) {
+  int16_t wide_lowest[kChunk];
+  for (int k = 0; k < kChunk; k += 2 * kLanes) {
+    const hn::Rebind<int8_t, hn::DFromV<Pairs>> narrow;
+    store(wide_lowest + k, hn::PromoteTo(kRegisterOf<int16_t>, load(narrow, &x.lowest[k])));
+  }
+  DotProducts whole[kParts];
+  DotProducts fraction[kParts];
+  HWY_UNROLL(2)
+  for (int pair = 0; pair < kChunk / 2; ++pair) {
+    const Pairs upper = repeat_pair(x.upper.data(), pair);
+    const Pairs lowest = repeat_pair(wide_lowest, pair);
+    HWY_UNROLL(4)
+    for (int part = 0; part < kParts; ++part) {
+      whole[part].add(weights.high[pair][part], upper);
+      fraction[part].add(weights.low[pair][part], upper);
+      fraction[part].add(weights.high[pair][part], lowest);
+    }
+  }
+  HWY_UNROLL(4)
+  for (int part = 0; part < kParts; ++part) {
+    const Ints carried = hn::ShiftRight<8>(hn::Add(fraction[part].sums(), repeat(128)));
+    const Floats sum = hn::ConvertTo(kLanesOf<float>, hn::Add(whole[part].sums(), carried));
+    float* own = &sums[part * kLanes];
+    store(own, fused_multiply_add(hn::Mul(sum, repeat(x.scale)), weights.scales[part],
+                                  load_floats(own)));
+  }
+}
+
+// Adds each record of a tile, from its first, to sums[i] for rows[i].
+template <int kChunk>
+void sum_segments(const Product& product, const Header& table, const uint8_t* record,
+                  std::span<const int64_t> rows, SegmentSums* sums) {
+  const Weight& weight = product.weight;
+  DecodedRecord<kChunk> decoded;
+  for (int segment = 0, chunk = 0; segment < product.segments(); ++segment) {
+    const auto end = static_cast<int>(segment_start(segment + 1, weight.chunks, product.shards));
+    for (; chunk < end; ++chunk, record += record_bytes(weight.coding, kChunk)) {
+      decode(weight, table, record, decoded);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        accumulate(decoded, rounded<kChunk>(product, rows[i], chunk), sums[i][segment]);
+      }
+    }
+  }
+}
+
+}  // namespace isobit::matmul::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

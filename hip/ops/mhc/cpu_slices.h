@@ -1,69 +1,128 @@
-// What the mHC operators share on the CPU: rows taken a slice at a time, and the choice of
-// instructions. Without hardware fma, std::fma is the C library's, which is slow but exact.
-#pragma once
-
-#include <algorithm>
-#include <array>
+// Vector code: the steps of the mHC operators that take rows a slice at a time, with a column in
+// each lane. The projection has a file of its own.
 #include <cmath>
 
-#include "base/thread_pool.h"
-#include "cpu/avx2.h"
-#include "numerics/formats.h"
-#include "ops/mhc/problems.h"
+#include "cpu/vector.h"
+#include "ops/mhc/cpu.h"
 
-// For functions with a hot loop, which must take on their caller's instruction set.
-#define ISOBIT_INLINE __attribute__((always_inline)) inline
+HWY_BEFORE_NAMESPACE();
+namespace isobit::mhc::HWY_NAMESPACE {
 
-namespace isobit::mhc {
+using namespace simd::HWY_NAMESPACE;
 
-using Slice = std::array<float, kSliceColumns>;
+struct alignas(Floats) Slice : std::array<float, kSliceColumns> {};
 
-#if ISOBIT_HAS_AVX2
-template <auto kWork, class Problem>
-ISOBIT_AVX2 void work_with_fma(const Problem& problem, int64_t item) {
-  kWork(problem, item);
-}
-#endif
-
-// Calls kWork(problem, item) for each item below `count`. An item costs about `cost` operations.
-template <auto kWork, class Problem>
-void for_each_item(ThreadPool& threads, const Problem& problem, int64_t count, int64_t cost) {
-  void (*work)(const Problem&, int64_t) = kWork;
-#if ISOBIT_HAS_AVX2
-  if (platform::use_avx2()) work = work_with_fma<kWork, Problem>;
-#endif
-  threads.for_each_range(count, ceil_div(1 << 16, cost), [&](int64_t begin, int64_t end) {
-    for (int64_t item = begin; item < end; ++item) work(problem, item);
-  });
+// Zeros fill the rest of a narrow slice.
+HWY_NOINLINE inline void read_values(isobit_dtype dtype, const void* source, int width,
+                                     Slice& values) {
+  if (width < kSliceColumns) values.fill(0);
+  if (dtype == ISOBIT_BF16) return widen_values<numerics::BF16>(source, width, values.data());
+  if (dtype == ISOBIT_F16) return widen_values<numerics::F16>(source, width, values.data());
+  widen_values<numerics::F32>(source, width, values.data());
 }
 
-inline int slice_width(const Sizes& sizes, int slice) {
-  return std::min(kSliceColumns, sizes.hidden - slice * kSliceColumns);
+HWY_NOINLINE inline void write_values(isobit_dtype dtype, const Slice& values, int width,
+                                      void* target) {
+  if (dtype == ISOBIT_BF16) return round_values<numerics::BF16>(values.data(), width, target);
+  round_values<numerics::F16>(values.data(), width, target);
 }
 
-template <class Format>
-ISOBIT_INLINE void read_values(const void* source, int count, Slice& values) {
-  for (int h = 0; h < count; ++h) {
-    values[h] = Format::widen(load_unaligned<typename Format::Bits>(source, h));
+// factors[0] * lines[0], to which each further product is added in turn, with one rounding.
+HWY_NOINLINE inline void mix_lines(const float* factors, const Slice* lines, int count, int width,
+                                   Slice& sums) {
+  constexpr int kAtOnce = 4;
+  for (int h = 0; h < width; h += kAtOnce * kLanes) {
+    Floats own[kAtOnce];
+    for (int k = 0; k < kAtOnce; ++k) {
+      own[k] = hn::Mul(repeat(factors[0]), load_floats(&lines[0][h + k * kLanes]));
+    }
+    for (int i = 1; i < count; ++i) {
+      for (int k = 0; k < kAtOnce; ++k) {
+        own[k] =
+            fused_multiply_add(repeat(factors[i]), load_floats(&lines[i][h + k * kLanes]), own[k]);
+      }
+    }
+    for (int k = 0; k < kAtOnce; ++k) store(&sums[h + k * kLanes], own[k]);
   }
 }
 
-ISOBIT_INLINE void read_values(isobit_dtype dtype, const void* source, int count, Slice& values) {
-  if (dtype == ISOBIT_BF16) return read_values<numerics::BF16>(source, count, values);
-  if (dtype == ISOBIT_F16) return read_values<numerics::F16>(source, count, values);
-  read_values<numerics::F32>(source, count, values);
-}
-
-ISOBIT_INLINE void write_values(isobit_dtype dtype, const Slice& values, int count, void* target) {
-  if (dtype == ISOBIT_BF16) {
-    for (int h = 0; h < count; ++h) store_unaligned(target, h, numerics::BF16::round(values[h]));
-  } else {
-    for (int h = 0; h < count; ++h) store_unaligned(target, h, numerics::F16::round(values[h]));
+// An item is one slice of one token.
+inline void post_slice(const PostProblem& problem, int64_t item) {
+  const int n = problem.streams;
+  const int64_t token = item / problem.slices();
+  const auto slice = static_cast<int>(item % problem.slices());
+  const int begin = slice * kSliceColumns;
+  const int width = slice_width(problem, slice);
+  Slice lines[1 + kMaxStreams];
+  read_values(problem.dtype, problem.x.at(token, 0, begin), width, lines[0]);
+  for (int i = 0; i < n; ++i) {
+    read_values(problem.dtype, problem.residual.at(token, i, begin), width, lines[1 + i]);
+  }
+  for (int j = 0; j < n; ++j) {
+    float factors[1 + kMaxStreams] = {load_unaligned<float>(problem.post, token * n + j)};
+    for (int i = 0; i < n; ++i) {
+      factors[1 + i] = load_unaligned<float>(problem.comb, (token * n + i) * n + j);
+    }
+    Slice sums;
+    mix_lines(factors, lines, 1 + n, width, sums);
+    write_values(problem.dtype, sums, width, problem.out.at(token, j, begin));
   }
 }
 
-ISOBIT_INLINE void add_scaled(Slice& sums, float factor, const Slice& values, int count) {
-  for (int h = 0; h < count; ++h) sums[h] = std::fma(factor, values[h], sums[h]);
+// With a chain in each lane. The square of a zero changes none.
+HWY_INLINE float sum_of_squares(const Slice& values) {
+  std::array<float, kSliceColumns / kNormRunColumns> chains;
+  for (size_t first = 0; first < chains.size(); first += kLanes) {
+    Floats columns[kNormRunColumns];
+    load_columns(&values[first * kNormRunColumns], columns);
+    Floats sums = repeat(0.F);
+    for (const Floats& column : columns) sums = fused_multiply_add(column, column, sums);
+    store(&chains[first], sums);
+  }
+  return sum_in_pairs(chains);
 }
 
-}  // namespace isobit::mhc
+inline void normalise(const PreProblem& problem, int64_t token) {
+  std::array<float, kBins> bins{};
+  Slice values;
+  for (int slice = 0; slice < problem.slices(); ++slice) {
+    read_values(problem.dtype, problem.layer_input.at(token, 0, slice * kSliceColumns),
+                slice_width(problem, slice), values);
+    bins[slice % kBins] += sum_of_squares(values);
+  }
+  const float rstd =
+      1 / std::sqrt(sum_in_pairs(bins) / static_cast<float>(problem.hidden) + problem.norm_eps);
+  for (int slice = 0; slice < problem.slices(); ++slice) {
+    const int begin = slice * kSliceColumns;
+    const int width = slice_width(problem, slice);
+    const auto* first_weight = static_cast<const unsigned char*>(problem.norm_weight) +
+                               begin * numerics::float_bytes(problem.norm_dtype);
+    Slice weights;
+    read_values(problem.norm_dtype, first_weight, width, weights);
+    read_values(problem.dtype, problem.layer_input.at(token, 0, begin), width, values);
+    for (int h = 0; h < width; h += kLanes) {
+      store(&values[h],
+            hn::Mul(hn::Mul(load_floats(&values[h]), repeat(rstd)), load_floats(&weights[h])));
+    }
+    write_values(problem.dtype, values, width, problem.layer_input.at(token, 0, begin));
+  }
+}
+
+inline void finish_token(const PreProblem& problem, int64_t token) {
+  const auto gates = write_gates(problem, token);
+  for (int slice = 0; slice < problem.slices(); ++slice) {
+    const int begin = slice * kSliceColumns;
+    const int width = slice_width(problem, slice);
+    Slice streams[kMaxStreams];
+    for (int i = 0; i < problem.streams; ++i) {
+      read_values(problem.dtype, problem.residual.at(token, i, begin), width, streams[i]);
+    }
+    Slice sums;
+    mix_lines(gates.data(), streams, problem.streams, width, sums);
+    write_values(problem.dtype, sums, width, problem.layer_input.at(token, 0, begin));
+  }
+  if (problem.norm_weight != nullptr) normalise(problem, token);
+}
+
+}  // namespace isobit::mhc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

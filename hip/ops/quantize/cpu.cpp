@@ -3,23 +3,27 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <limits>
 #include <utility>
 
 #include "base/float_mode.h"
 #include "base/thread_pool.h"
-#include "cpu/avx2.h"
 #include "formats/lut_tables.h"
 #include "numerics/midpoint.h"
 #include "ops/quantize/operators.h"
 
-namespace isobit {
+#define ISOBIT_VECTOR_CODE "ops/quantize/cpu_blocks.h"
+#include "cpu/each_target.h"
+
+namespace isobit::quantize {
 namespace {
 
-using quantize::cpu::Job;
-using quantize::cpu::Ladder;
+using cpu::Job;
+using cpu::Ladder;
 
 constexpr int64_t kGrain = 1 << 16;
+constexpr int64_t kLargestBlock = 4096;
 
 Ladder ladder_of(const float* table, int entries) {
   std::array<std::pair<float, uint8_t>, 256> sorted{};
@@ -40,6 +44,7 @@ Ladder ladder_of(const float* table, int entries) {
       ladder.bounds[k - 1] = numerics::midpoint_rounded_down(sorted[k - 1].first, sorted[k].first);
     }
   }
+  ladder.fill_tree();
   return ladder;
 }
 
@@ -53,6 +58,7 @@ Ladder fp4_ladder() {
     ladder.bounds[8 + k] = magnitudes.bounds[k];
     ladder.bounds[7 - k] = numerics::float_below(k == 0 ? 0.F : -magnitudes.bounds[k - 1]);
   }
+  ladder.fill_tree();
   return ladder;
 }
 
@@ -62,54 +68,39 @@ Ladder ladder_of(const isobit_lut_quantize_args& args) {
   return ladder_of(args.table, args.format == ISOBIT_LUT_TABLE_16 ? 16 : 256);
 }
 
-template <int kEntries>
-uint8_t code_of(const Ladder& ladder, float value) {
-  int position = 0;
-  for (int step = kEntries / 2; step > 0; step /= 2) {
-    position += step * static_cast<int>(value > ladder.bounds[position + step - 1]);
-  }
-  return ladder.codes[position];
+void quantize_whole_blocks(const Job& job, int64_t begin, int64_t end) {
+  numerics::with_float_format(job.dtype, [&]<class Format>(Format) {
+    (job.ladder.entries == 16
+         ? ISOBIT_FOR_CPU_TARGET(quantize_blocks<Format, 16>)
+         : ISOBIT_FOR_CPU_TARGET(quantize_blocks<Format, 256>))(job, begin, end);
+  });
 }
 
-template <class Format>
-void quantize_block(const Job& job, int64_t block) {
+// A short block is filled up with elements whose value is 0, which also gives an odd count's spare
+// nibble its code.
+void quantize_last_block(const Job& job, int64_t block) {
   const int64_t first = block * job.block_size;
-  const int64_t end = std::min(first + job.block_size, job.count);
-  const auto element = [&](int64_t i) {
-    return Format::widen(load_unaligned<typename Format::Bits>(job.x, i)) - job.offset;
-  };
-  uint32_t largest = 0;
-  for (int64_t i = first; i < end; ++i) {
-    largest = std::max(largest, numerics::bits_of(element(i)) & 0x7fffffffU);
-  }
-  const float reciprocal = job.set_scale(block, largest);
-  const auto value = [&](int64_t i) {
-    return i < end && reciprocal != 0 ? element(i) * reciprocal : 0.F;
-  };
-  if (job.ladder.entries == 256) {
-    for (int64_t i = first; i < end; ++i) job.codes[i] = code_of<256>(job.ladder, value(i));
-    return;
-  }
-  for (int64_t i = first; i < end; i += 2) {
-    job.codes[i / 2] =
-        code_of<16>(job.ladder, value(i)) << 4 | code_of<16>(job.ladder, value(i + 1));
-  }
+  const int64_t count = job.count - first;
+  const int64_t size = numerics::float_bytes(job.dtype);
+  const int64_t per_byte = job.ladder.entries == 16 ? 2 : 1;
+  std::array<float, kLargestBlock> x;
+  std::array<uint8_t, kLargestBlock> codes;
+  std::fill_n(x.begin(), job.block_size, job.offset);
+  std::memcpy(x.data(), static_cast<const char*>(job.x) + first * size, count * size);
+  float absmax = 0;
+  quantize_whole_blocks({job.ladder, job.dtype, x.data(), job.offset, job.block_size,
+                         job.block_size, codes.data(), &absmax},
+                        0, 1);
+  std::memcpy(job.codes + first / per_byte, codes.data(), ceil_div(count, per_byte));
+  store_unaligned(job.absmax, block, absmax);
 }
 
 void run(ThreadPool& threads, const Job& job) {
-  const auto quantize_blocks = [&](int64_t begin, int64_t end) {
-#if ISOBIT_HAS_AVX2
-    if (job.ladder.entries == 16 && platform::use_avx2()) {
-      const int64_t whole = std::min(end, job.count / job.block_size);
-      quantize::cpu::quantize_with_avx2(job, std::exchange(begin, whole), whole);
-    }
-#endif
-    numerics::with_float_format(job.dtype, [&]<class Format>(Format) {
-      for (int64_t block = begin; block < end; ++block) quantize_block<Format>(job, block);
-    });
-  };
-  threads.for_each_range(ceil_div(job.count, job.block_size), kGrain / job.block_size,
-                         quantize_blocks);
+  const int64_t whole = job.count / job.block_size;
+  threads.for_each_range(whole, kGrain / job.block_size, [&](int64_t begin, int64_t end) {
+    quantize_whole_blocks(job, begin, end);
+  });
+  if (job.count % job.block_size != 0) quantize_last_block(job, whole);
 }
 
 // The subtree over `width` terms from `first`, a power of two of them.
@@ -132,8 +123,10 @@ float offset_of(ThreadPool& threads, const float* absmax, int64_t blocks) {
 }
 
 }  // namespace
+}  // namespace isobit::quantize
 
-void op::lut_quantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
+void isobit::op::lut_quantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
+  using namespace quantize;
   const DefaultFloatMode mode;
   if (const auto& args = problem.values; args.count > 0) {
     run(threads, {ladder_of(args), args.dtype, args.x, 0, args.count, args.block_size,
@@ -146,5 +139,3 @@ void op::lut_quantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
                   args.nested_block_size, args.absmax_codes, args.nested_absmax});
   }
 }
-
-}  // namespace isobit

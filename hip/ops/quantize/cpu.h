@@ -1,4 +1,4 @@
-// What the CPU's portable and AVX2 code share.
+// What lut_quantize's vector code is given.
 #pragma once
 
 #include <array>
@@ -16,13 +16,21 @@ struct Ladder {
   int entries = 16;
   std::array<float, 256> bounds{};
   std::array<uint8_t, 256> codes{};
+  // The bounds in the order of a bisection: the step that has n to choose from has them at [n, 2n).
+  std::array<float, 256> tree{};
+
+  void fill_tree() {
+    for (int n = 1; n < entries; n *= 2) {
+      for (int k = 0; k < n; ++k) tree[n + k] = bounds[(2 * k + 1) * (entries / 2 / n) - 1];
+    }
+  }
 };
 
 struct Job {
   Ladder ladder;
   isobit_dtype dtype;
   const void* x;
-  float offset;  // Subtracted from each element. Zero for 16 entries.
+  float offset;  // Subtracted from each element. Zero unless it nests scales.
   int64_t count;
   int64_t block_size;
   uint8_t* codes;
@@ -36,8 +44,5 @@ struct Job {
     return std::isfinite(reciprocal) ? reciprocal : 0.F;
   }
 };
-
-// Whole blocks [begin, end), for 16 entries. It may be called only when use_avx2() holds.
-void quantize_with_avx2(const Job& job, int64_t begin, int64_t end);
 
 }  // namespace isobit::quantize::cpu

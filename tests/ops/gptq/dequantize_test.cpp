@@ -5,7 +5,7 @@
 #include "operators/gptq/adapters.h"
 #include "ops/gptq/model.h"
 #include "support/backends.h"
-#include "support/portable_cpu.h"
+#include "support/cpu_targets.h"
 
 namespace isobit::test {
 namespace {
@@ -129,11 +129,9 @@ TEST_P(GptqDequantize, OnePlanServesSeveralThreads) {
   EXPECT_EQ(tools::first_difference(frame.outputs(), gptq_model(given)), "");
 }
 
-TEST(GptqOnCpu, ThePortableCodeMatchesTheModel) {
-  const PortableCpu portable;
-  const Context context({.backend = ISOBIT_BACKEND_CPU});
-  const auto difference = [&](const Case& given) {
-    return tools::first_difference(tools::execute(context, given), gptq_model(given));
+TEST(GptqOnCpu, EveryTargetMatchesTheModel) {
+  const auto difference = [](const Case& given) {
+    return difference_on_cpu_targets(given, gptq_model(given));
   };
   for (const tools::Recipe& recipe : tools::gptq_conformance_cases()) {
     ASSERT_EQ(difference(recipe.make()), "") << recipe.name;

@@ -3,7 +3,7 @@
 #include "operators/lut/adapters.h"
 #include "ops/lut/model.h"
 #include "support/backends.h"
-#include "support/portable_cpu.h"
+#include "support/cpu_targets.h"
 
 namespace isobit::test {
 namespace {
@@ -62,11 +62,15 @@ TEST(BlockFormatCases, HoldEveryScaleByte) {
   }
 }
 
-TEST(LutWithoutAvx2, ConformanceCasesMatchTheModel) {
-  const PortableCpu portable;
-  const Context context({.backend = ISOBIT_BACKEND_CPU});
-  expect_model(context, {tools::lut_conformance_cases, lut_model});
-  for (const Family& family : kBlockFormats) expect_model(context, family);
+TEST(LutOnCpu, ConformanceCasesMatchTheModelOnEveryTarget) {
+  const auto expect_on_every_target = [](const Family& family) {
+    for (const tools::Recipe& recipe : family.cases()) {
+      const Case given = recipe.make();
+      ASSERT_EQ(difference_on_cpu_targets(given, family.model(given)), "") << recipe.name;
+    }
+  };
+  expect_on_every_target({tools::lut_conformance_cases, lut_model});
+  for (const Family& family : kBlockFormats) expect_on_every_target(family);
 }
 
 TEST(BlockFormatArguments, EachFaultNamesItsArgument) {

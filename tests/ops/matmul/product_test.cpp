@@ -6,8 +6,8 @@
 #include "ops/matmul/model.h"
 #include "runtime/context.h"
 #include "support/backends.h"
+#include "support/cpu_targets.h"
 #include "support/float_model.h"
-#include "support/portable_cpu.h"
 
 namespace isobit::test {
 namespace {
@@ -38,14 +38,11 @@ Tensor part(const Tensor& matrix, int64_t first, int64_t count, int64_t begin, i
 }
 
 // Conformance then holds every back end and variant to these same results.
-TEST(MatmulCases, MatchTheModelWithAndWithoutAvx2) {
+TEST(MatmulCases, MatchTheModelOnEveryCpuTarget) {
   const Context cpu({.backend = ISOBIT_BACKEND_CPU});
   for (const tools::Recipe& recipe : tools::lut_matmul_conformance_cases()) {
     const Case given = recipe.make();
-    const tools::Tensors expected = matmul_model(given);
-    EXPECT_EQ(first_difference(execute(cpu, given), expected), "") << recipe.name;
-    const PortableCpu portable;
-    EXPECT_EQ(first_difference(execute(cpu, given), expected), "") << recipe.name;
+    EXPECT_EQ(difference_on_cpu_targets(given, matmul_model(given)), "") << recipe.name;
   }
   for (const tools::Recipe& recipe : tools::matmul_combine_conformance_cases()) {
     const Case given = recipe.make();

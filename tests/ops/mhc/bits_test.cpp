@@ -1,6 +1,6 @@
 // The bits: against the model, and against the same token in other company.
 #include "ops/mhc/support.h"
-#include "support/portable_cpu.h"
+#include "support/cpu_targets.h"
 
 namespace isobit::test {
 namespace {
@@ -8,24 +8,14 @@ namespace {
 class MhcBits : public BackendTest {};
 ISOBIT_TEST_ON_EVERY_BACKEND(MhcBits);
 
-void expect_conformance_cases_to_match_the_model(const Context& context) {
+// With the conformance run, this ties every built-in digest to the model.
+TEST(MhcBitsOnCpu, ConformanceCasesMatchTheModelOnEveryTarget) {
   for (const char* op : kMhcOperators) {
     for (const tools::Recipe& recipe : tools::mhc_conformance_cases(op)) {
       const Case given = recipe.make();
-      ASSERT_EQ(tools::first_difference(tools::execute(context, given), mhc_model(given)), "")
-          << recipe.name;
+      ASSERT_EQ(difference_on_cpu_targets(given, mhc_model(given)), "") << recipe.name;
     }
   }
-}
-
-// With the conformance run, this ties every built-in digest to the model.
-TEST(MhcBitsOnCpu, ConformanceCasesMatchTheModel) {
-  expect_conformance_cases_to_match_the_model(Context({.backend = ISOBIT_BACKEND_CPU}));
-}
-
-TEST(MhcBitsOnCpu, ConformanceCasesMatchTheModelWithoutVectorInstructions) {
-  const PortableCpu portable;
-  expect_conformance_cases_to_match_the_model(Context({.backend = ISOBIT_BACKEND_CPU}));
 }
 
 TEST_P(MhcBits, RandomOptionsMatchTheModelUnderEveryVariant) {

@@ -9,7 +9,7 @@
 #include "ops/quantize/model.h"
 #include "support/backends.h"
 #include "support/command.h"
-#include "support/portable_cpu.h"
+#include "support/cpu_targets.h"
 
 namespace isobit::test {
 namespace {
@@ -44,14 +44,10 @@ class LutQuantize : public BackendTest {};
 ISOBIT_TEST_ON_EVERY_BACKEND(LutQuantize);
 
 // With the conformance run, this ties every built-in digest to the model.
-TEST(LutQuantizeOnCpu, ConformanceCasesMatchTheModelWithAndWithoutAvx2) {
-  const Context cpu({.backend = ISOBIT_BACKEND_CPU});
+TEST(LutQuantizeOnCpu, ConformanceCasesMatchTheModelOnEveryTarget) {
   for (const tools::Recipe& recipe : tools::quantize_conformance_cases()) {
     const Case given = recipe.make();
-    const Tensors expected = quantize_model(given);
-    ASSERT_EQ(tools::first_difference(tools::execute(cpu, given), expected), "") << recipe.name;
-    const PortableCpu portable;
-    ASSERT_EQ(tools::first_difference(tools::execute(cpu, given), expected), "") << recipe.name;
+    ASSERT_EQ(difference_on_cpu_targets(given, quantize_model(given)), "") << recipe.name;
   }
 }
 

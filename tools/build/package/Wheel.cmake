@@ -29,7 +29,7 @@ function(isobit_add_to_wheel vendor architectures)
   list(APPEND settings -DISOBIT_ARCHITECTURES:STRING=${architectures})
   foreach(name CMAKE_C_COMPILER CMAKE_CXX_COMPILER CMAKE_CXX_COMPILER_LAUNCHER CMAKE_CXX_FLAGS
                CMAKE_CUDA_HOST_COMPILER CMAKE_MAKE_PROGRAM CUDAToolkit_ROOT ISOBIT_GPU_FLAGS
-               ISOBIT_HIP_COMPILER ISOBIT_TUNING ISOBIT_WERROR)
+               ISOBIT_HIGHWAY_DIR ISOBIT_HIP_COMPILER ISOBIT_TUNING ISOBIT_WERROR)
     if(DEFINED ${name})
       list(APPEND settings "-D${name}:STRING=${${name}}")
     endif()

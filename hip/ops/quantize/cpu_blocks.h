@@ -1,0 +1,105 @@
+// Vector code: quantizes whole blocks, two vectors of elements at a time.
+#include "cpu/vector.h"
+#include "ops/quantize/cpu.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace isobit::quantize::HWY_NAMESPACE {
+
+using namespace simd::HWY_NAMESPACE;
+using cpu::Job;
+using cpu::Ladder;
+
+// Only a job of f32 values and 256 entries has an offset.
+template <class Format, int kEntries>
+HWY_INLINE Floats load_elements(const char* address, float offset) {
+  const Floats values = load_widened<Format>(address);
+  constexpr bool kHasOffset = std::is_same_v<Format, numerics::F32> && kEntries == 256;
+  return kHasOffset ? hn::Sub(values, repeat(offset)) : values;
+}
+
+// As bits. Magnitudes have the order of their bits in every format, with NaNs on top.
+template <class Format, int kEntries>
+HWY_INLINE uint32_t largest_magnitude(const char* block, int64_t bytes, float offset) {
+  if constexpr (std::is_same_v<Format, numerics::F32>) {
+    Ints largest = repeat(0);
+    for (int64_t i = 0; i < bytes; i += sizeof(Ints)) {
+      const Floats magnitudes = hn::Abs(load_elements<Format, kEntries>(block + i, offset));
+      largest = hn::Max(largest, hn::BitCast(kLanesOf<int32_t>, magnitudes));
+    }
+    return hn::GetLane(hn::MaxOfLanes(kLanesOf<int32_t>, largest));
+  } else {
+    auto pairs = repeat<int16_t>(0);
+    for (int64_t i = 0; i < bytes; i += sizeof(Ints)) {
+      pairs =
+          hn::Max(pairs, hn::And(load(kRegisterOf<int16_t>, block + i), repeat<int16_t>(0x7fff)));
+    }
+    const auto largest = hn::GetLane(hn::MaxOfLanes(kRegisterOf<int16_t>, pairs));
+    return numerics::bits_of(Format::widen(static_cast<uint16_t>(largest)));
+  }
+}
+
+// How many bounds each value is above, by bisection.
+template <int kEntries>
+HWY_INLINE Ints positions(const float* tree, Floats values) {
+  if constexpr (kEntries == 1) {
+    return repeat(0);
+  } else {
+    const Ints coarse = positions<kEntries / 2>(tree, values);
+    const auto above = hn::Gt(values, look_up<kEntries / 2>(tree + kEntries / 2, coarse));
+    return hn::Sub(hn::Add(coarse, coarse),
+                   hn::BitCast(kLanesOf<int32_t>, hn::VecFromMask(kLanesOf<float>, above)));
+  }
+}
+
+// Of 2 kLanes elements.
+template <int kEntries>
+HWY_INLINE void store_codes(const Ladder& ladder, Ints first, Ints second, uint8_t* out) {
+  if constexpr (kEntries == 16) {
+    const auto halves =
+        hn::ConcatEven(kRegisterOf<uint16_t>, hn::BitCast(kRegisterOf<uint16_t>, second),
+                       hn::BitCast(kRegisterOf<uint16_t>, first));
+    const auto codes =
+        hn::TableLookupBytes(hn::LoadDup128(kRegisterOf<uint8_t>, ladder.codes.data()),
+                             hn::BitCast(kRegisterOf<uint8_t>, halves));
+    // Bytes 0 and 2 of each word are neighbours' codes.
+    const Words pairs = hn::BitCast(kLanesOf<uint32_t>, codes);
+    store(out, hn::TruncateTo(kLanesOf<uint8_t>,
+                              hn::Or(hn::ShiftLeft<4>(pairs), hn::ShiftRight<16>(pairs))));
+  } else {
+    int32_t found[2 * kLanes];
+    store(found, first);
+    store(found + kLanes, second);
+    for (int k = 0; k < 2 * kLanes; ++k) out[k] = ladder.codes[found[k]];
+  }
+}
+
+template <class Format, int kEntries>
+void quantize_blocks(const Job& job, int64_t begin, int64_t end) {
+  constexpr int64_t kSize = sizeof(typename Format::Bits);
+  constexpr int64_t kPerByte = kEntries == 16 ? 2 : 1;
+  // The compiler can see that no store changes these copies.
+  const Ladder ladder = job.ladder;
+  const int64_t size = job.block_size;
+  const float offset = job.offset;
+  const float* tree = ladder.tree.data();
+  const uint8_t of_zero = ladder.codes[hn::GetLane(positions<kEntries>(tree, repeat(0.F)))];
+  for (int64_t block = begin; block < end; ++block) {
+    const char* x = static_cast<const char*>(job.x) + block * size * kSize;
+    uint8_t* out = job.codes + block * (size / kPerByte);
+    const float reciprocal =
+        job.set_scale(block, largest_magnitude<Format, kEntries>(x, size * kSize, offset));
+    if (reciprocal == 0) {
+      std::memset(out, of_zero * (kPerByte == 2 ? 0x11 : 1), size / kPerByte);
+      continue;
+    }
+    for (int64_t i = 0; i < size; i += 2 * kLanes, out += 2 * kLanes / kPerByte) {
+      const Floats first = load_elements<Format, kEntries>(x + i * kSize, offset);
+      const Floats second = load_elements<Format, kEntries>(x + (i + kLanes) * kSize, offset);
+      store_codes<kEntries>(ladder, positions<kEntries>(tree, hn::Mul(first, repeat(reciprocal))),
+                            positions<kEntries>(tree, hn::Mul(second, repeat(reciprocal))), out);
+    }
+  }
+}
+
+}  // namespace isobit::quantize::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
