@@ -4,6 +4,7 @@ import copy
 import gc
 import os
 import subprocess
+import warnings
 import weakref
 from pathlib import Path
 from typing import Any
@@ -13,57 +14,14 @@ import pytest
 import torch
 import transformers
 from accelerate import hooks
+from loading import BF16_NOISE, SIZES, TOKENS, load, load_4bit, logits
 from models import relative_error
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import isobit
 from isobit.examples import bits, map_tensors
 
-TOKENS = torch.arange(48).view(2, 24) * 37 % 128
-SIZES = {"vocab_size": 128, "hidden_size": 128, "num_attention_heads": 4, "initializer_range": 0.05}
-BF16_NOISE = 0.03  # Of the worst token's logits, after a few layers.
-
-
-def load(folder: Path, device: str, dtype: torch.dtype = torch.bfloat16, **options: Any) -> Any:
-    auto = transformers.AutoModelForCausalLM
-    model = auto.from_pretrained(folder, dtype=dtype, device_map=device, **options)
-    for module in model.modules():
-        # transformers 5.17 loads these in f32, and then its own next layer refuses their output.
-        if type(module).__name__ == "DeepseekV4RMSNorm":
-            module.to(dtype)
-    return model
-
-
-def load_4bit(folder: Path, device: str, kind: str = "nf4", nested: bool = False) -> Any:
-    config = transformers.BitsAndBytesConfig(
-        load_in_4bit=True,
-        bnb_4bit_quant_type=kind,
-        bnb_4bit_use_double_quant=nested,
-        bnb_4bit_compute_dtype=torch.bfloat16,
-    )
-    return load(folder, device, quantization_config=config)
-
-
-def logits(model: Any) -> torch.Tensor:
-    # On some processors bitsandbytes would rearrange its weights, and then they cannot be patched.
-    for module in model.modules():
-        vars(module)["support_avx512bf16_for_cpu"] = False
-    with torch.no_grad():
-        return model(TOKENS.to(model.device)).logits
-
-
-@pytest.fixture(scope="module")
-def llama(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    torch.manual_seed(0)
-    config = transformers.LlamaConfig(
-        **SIZES, intermediate_size=192, num_hidden_layers=2, attention_bias=True
-    )
-    model, folder = transformers.LlamaForCausalLM(config), tmp_path_factory.mktemp("llama")
-    for name, parameter in model.named_parameters():
-        if name.endswith("bias"):
-            torch.nn.init.normal_(parameter, std=0.3)
-    model.bfloat16().save_pretrained(folder)
-    return folder
+pytestmark = pytest.mark.filterwarnings("ignore::isobit.PatchWarning")
 
 
 @pytest.fixture(scope="module")
@@ -100,15 +58,17 @@ def test_linears_are_swapped(
 ) -> None:
     model = load_4bit(llama, device, kind, nested)
     before = logits(model)
-    report = isobit.patch(model)
+    with warnings.catch_warnings(action="error", category=isobit.PatchWarning):
+        report = isobit.patch(model)
     assert capsys.readouterr().out == "isobit swapped 14 Linear4bit\n"
     assert all(isinstance(model.get_submodule(name), isobit.Linear) for name in report.swapped)
     assert relative_error(logits(model), before) < BF16_NOISE
     assert model.generate(TOKENS.to(device), min_new_tokens=3, max_new_tokens=3).shape == (2, 27)
-    assert str(isobit.patch(model)) == "isobit swapped nothing"
+    with pytest.warns(isobit.PatchWarning, match="swapped nothing.*\n.*13 more: it is already"):
+        assert not isobit.patch(model).swapped
 
 
-def test_the_originals_are_freed_at_once_and_saving_is_refused(llama: Path, tmp_path: Path) -> None:
+def test_the_originals_are_freed_at_once(llama: Path) -> None:
     model = load_4bit(llama, "cpu")
     gc.collect()
     original = weakref.ref(model.model.layers[0].mlp.up_proj.weight)
@@ -118,10 +78,6 @@ def test_the_originals_are_freed_at_once_and_saving_is_refused(llama: Path, tmp_
         assert original() is None
     finally:
         gc.enable()
-    for save in (model.state_dict, lambda: model.save_pretrained(tmp_path / "saved")):
-        with pytest.raises(isobit.Error, match="cannot be saved"):
-            save()
-    assert not any(tmp_path.iterdir())
 
 
 def test_a_patched_model_can_be_copied_compiled_and_called_with_gradients_on(llama: Path) -> None:
@@ -154,7 +110,7 @@ def test_what_cannot_be_swapped_is_left_with_a_reason() -> None:
     assert model[0]._hf_hook.execution_device == "cpu"
     model[0](torch.ones(64))
     assert seen == ["torch's hook"]
-    assert "no parent" in isobit.patch(quantized(64)).left[""]
+    assert isobit.patch(quantized(64)).swapped == {"": "LinearNF4"}
 
 
 class Recorder(TorchDispatchMode):
@@ -177,9 +133,11 @@ def test_deepseek_gives_the_same_logits(deepseek: Path, device: str) -> None:
     model, exact = load(deepseek, device), logits(load(deepseek, device, torch.float32))
     before, keys = logits(model), list(model.state_dict())
     hooks.add_hook_to_module(model.model.layers[0], hooks.AlignDevicesHook(device))
-    assert str(isobit.patch(model)) == (
+    with pytest.warns(isobit.PatchWarning, match="experts and 2 more: its experts are one stack"):
+        report = isobit.patch(model)
+    assert str(report).startswith(
         "isobit swapped 3 DeepseekV4DecoderLayer, 6 DeepseekV4HyperConnection, "
-        "1 DeepseekV4HyperHead"
+        "1 DeepseekV4HyperHead\n"
     )
     with Recorder() as recorder:
         after = logits(model)

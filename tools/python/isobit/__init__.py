@@ -48,6 +48,7 @@ if TYPE_CHECKING or importlib.util.find_spec("torch"):
     from isobit.ops.state import state_plan as state_plan
     from isobit.ops.state import state_table as state_table
     from isobit.patching import PatchReport as PatchReport
+    from isobit.patching import PatchWarning as PatchWarning
     from isobit.patching import patch as patch
 
 if not TYPE_CHECKING:

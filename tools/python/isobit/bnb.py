@@ -8,6 +8,7 @@ from torch import Tensor
 from isobit.library import InvalidArgument
 from isobit.matmul import PackedWeight, Pair, pack_lut
 from isobit.ops.lut import lut_dequantize
+from isobit.ops.matmul import matmul_combine
 
 
 def _plain_scales(state: Any) -> Tensor:
@@ -24,7 +25,11 @@ def _plain_scales(state: Any) -> Tensor:
     products = lut_dequantize(
         absmax, inner.absmax, absmax.shape, "table_256", inner.blocksize, torch.float32, inner.code
     )
-    return products.add_(state.offset)
+    if not products.is_cpu:
+        return products.add_(state.offset)
+    # On the CPU, torch's own sum follows the thread's rounding mode.
+    offset = torch.as_tensor(state.offset, dtype=torch.float32, device="cpu").reshape(1)
+    return matmul_combine(products.view(1, -1, 1), torch.float32, offset).view(absmax.shape)
 
 
 def _codes(packed: Tensor) -> Tensor:

@@ -6,6 +6,8 @@ A struct or a function has its C name without `isobit_`, and pointers are plain 
 import ctypes
 from typing import Any, ClassVar
 
+from isobit.rounding import f32_bits
+
 TYPES: dict[str, Any] = {
     "i32": ctypes.c_int32,
     "i64": ctypes.c_int64,
@@ -54,9 +56,15 @@ class Struct(ctypes.Structure):
 
     __slots__ = ()  # So that a misspelt field is an error.
     _leading: ClassVar[tuple[int, ...]] = ()
+    _floats: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(*self._leading, **fields)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._floats and not isinstance(value, ctypes.c_float):
+            value = ctypes.c_float.from_buffer_copy(ctypes.c_uint32(f32_bits(value)))
+        super().__setattr__(name, value)
 
 
 def _struct(name: str, layout: str, sized: bool = True) -> type[Struct]:
@@ -66,6 +74,7 @@ def _struct(name: str, layout: str, sized: bool = True) -> type[Struct]:
         kind, *names = group.split()
         fields += [(field, TYPES[kind]) for field in names]
     made: type[Struct] = type(name, (Struct,), {"_fields_": fields, "__slots__": ()})
+    made._floats = frozenset(field for field, kind in fields if kind is ctypes.c_float)
     if sized:
         made._leading = (ctypes.sizeof(made),)
     TYPES[name] = made

@@ -6,6 +6,7 @@ equal shards of its inputs.
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from isobit import capi
 from isobit.library import Error, InvalidArgument, choose
 from isobit.ops import matmul as ops
 from isobit.ops.call import sizes
+from isobit.ops.gptq import checked_group_size, evident_group_size
 
 Pair = tuple[int, int]
 
@@ -91,6 +93,27 @@ def pack_lut(
     )
 
 
+def _whole_groups(
+    qzeros: Tensor, scales: Tensor, g_idx: Tensor | None, inputs: int, size: int
+) -> tuple[Tensor, Tensor, Tensor | None, int]:
+    """The same layer in smaller groups, because the product takes no partial one."""
+    piece = math.gcd(inputs, size)
+    if piece % 32 != 0:
+        raise InvalidArgument(
+            f"K ({inputs}) and group_size ({size}) must be multiples of 32 for the product"
+        )
+    if qzeros.shape[:1] != scales.shape[:1]:
+        raise InvalidArgument(f"qzeros has shape {list(qzeros.shape)}; it needs each group's row")
+    if g_idx is not None:
+        rows = torch.arange(inputs, dtype=g_idx.dtype, device=g_idx.device)
+        groups, order = g_idx.sort(stable=True)
+        if not torch.equal(groups, rows // size):
+            raise InvalidArgument(f"g_idx does not put {inputs} rows in groups of {size}")
+        g_idx = torch.empty_like(rows).scatter_(0, order, rows // piece)
+    source = torch.arange(0, inputs, piece, device=scales.device) // size
+    return qzeros[source.to(qzeros.device)], scales[source], g_idx, piece
+
+
 def pack_gptq(
     qweight: Tensor,
     qzeros: Tensor,
@@ -98,17 +121,24 @@ def pack_gptq(
     g_idx: Tensor | None = None,
     format: str = "v1",
     *,
+    group_size: int | None = None,
     n_range: Pair | None = None,
     k_shard: Pair | None = None,
 ) -> PackedWeight:
     """Packs a 4-bit GPTQ or AWQ layer. See `gptq_dequantize`. A g_idx makes it synchronise."""
     groups, outputs = sizes("scales", scales, "G", "N")
     inputs = sizes("qweight", qweight, "rows", "columns")[0] * (1 if format == "awq" else 8)
-    if groups == 0 or inputs % groups != 0:
-        raise InvalidArgument(f"scales has {groups} groups, which do not divide K ({inputs})")
-    group_size = -1 if groups == 1 and inputs % 64 == 0 else inputs // groups
+    if group_size is None:
+        group_size = evident_group_size(inputs, groups)
+    if group_size is None and g_idx is not None:
+        group_size = int((g_idx == 0).sum())
+    size = checked_group_size(group_size, inputs, groups) if inputs else -1
+    if groups == 1:
+        size = -1 if inputs % 64 == 0 else inputs
+    elif inputs % size != 0:
+        qzeros, scales, g_idx, size = _whole_groups(qzeros, scales, g_idx, inputs, size)
     return _pack(
-        *(qweight, scales, "gptq", (outputs, inputs), group_size, n_range, k_shard),
+        *(qweight, scales, "gptq", (outputs, inputs), size, n_range, k_shard),
         qzeros=qzeros,
         g_idx=g_idx,
         gptq_format=format,
@@ -170,13 +200,6 @@ def lut_matmul(
     return ops.lut_matmul(x, weight.data, *weight.layout(), bias, dtype, expert_ids)
 
 
-def refuse_to_save(*_args: object, **_kwargs: object) -> None:
-    raise Error(
-        "a model with isobit's packed weights cannot be saved, because their layout is private to "
-        "one release; save it before it is patched, or keep the checkpoint that it came from"
-    )
-
-
 class Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """A linear layer over a packed weight. It moves between devices, but has no state_dict."""
 
@@ -199,4 +222,7 @@ class Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         return f"{sizes}, bias={self.bias is not None}, format={self.layout[0]}"
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        refuse_to_save()
+        raise Error(
+            "an isobit.Linear cannot be saved, because its packed layout is private to one "
+            "release; keep the checkpoint that it came from"
+        )

@@ -3,19 +3,22 @@
 import collections
 import dataclasses
 import sys
-import weakref
+import warnings
 from typing import Any
 
 from torch import nn
 
-from isobit.bnb import pack_4bit
+from isobit import unpatched
 from isobit.library import InvalidArgument
-from isobit.matmul import Linear, refuse_to_save
 from isobit.ops.call import HALVES
 
 _DEEPSEEK = "transformers.models.deepseek_v4.modeling_deepseek_v4"
 _DEEPSEEK_CLASSES = ("DeepseekV4HyperConnection", "DeepseekV4HyperHead", "DeepseekV4DecoderLayer")
-_HOOKS = ("pre_hooks", "pre_hooks_with_kwargs", "hooks", "hooks_with_kwargs", "hooks_always_called")
+_PATCHED = ("isobit.bnb_layer", "isobit.deepseek")
+
+
+class PatchWarning(UserWarning):
+    """`patch` swapped nothing, or left quantized layers or experts as they were."""
 
 
 @dataclasses.dataclass
@@ -39,59 +42,59 @@ class PatchReport:
 def patch(model: nn.Module, verbose: bool = True) -> PatchReport:
     """Swaps bitsandbytes' 4-bit linears and DeepSeek-V4's hyper-connections for ours, in place.
 
-    Each linear's weight is packed on its own device and the original is freed, so the model can no
-    longer be saved. The report is also printed, unless `verbose` is false.
+    Each linear's weight is packed on its own device, and the original is freed. The report is also
+    printed, unless `verbose` is false. If anything is left, a PatchWarning says why.
     """
-    report = PatchReport()
-    done: weakref.WeakKeyDictionary[nn.Module, nn.Module] = weakref.WeakKeyDictionary()
-    # Names, because a list of the modules would keep every original weight alive.
-    for name in [name for name, _ in model.named_modules(remove_duplicate=False)]:
-        module = model.get_submodule(name)
-        kind = type(module).__name__
+    report, patched = PatchReport(), {}
+    # A shared module is listed under each of its names, with the class that it had.
+    modules = [(*each, type(each[1])) for each in model.named_modules(remove_duplicate=False)]
+    for name, module, kind in modules:
         try:
-            if _is_linear_4bit(module):
-                if not name:
-                    raise InvalidArgument("it has no parent to hold another layer; use pack_4bit")
-                if module not in done:
-                    done[module] = _packed_linear(module)
-                model.set_submodule(name, done[module])
-                if hasattr(model, "save_pretrained"):  # It writes files before it asks for tensors.
-                    vars(model)["save_pretrained"] = refuse_to_save
-            elif type(module).__module__ == _DEEPSEEK and kind in _DEEPSEEK_CLASSES:
-                _swap_deepseek(module, model)
-            else:
-                continue
-            report.swapped[name] = kind
+            if kind.__module__ in _PATCHED:
+                patched[name] = "it is already patched"
+            elif type(module) is not kind or _swap(module, model):
+                report.swapped[name] = kind.__name__
+            elif reason := unpatched.quantized_or_experts(name, module):
+                report.left[name] = reason
         except InvalidArgument as error:
             report.left[name] = str(error)
+    if not report.swapped:
+        plain = {name: why for name, module, _ in modules if (why := unpatched.unquantized(module))}
+        others = {name: why for name, why in (patched or plain).items() if name not in report.left}
+        report.left = report.left | others or {"": "it has no linear layer or hyper-connection"}
     if verbose:
         print(report)
+    if report.left:
+        warnings.warn(str(report), PatchWarning, stacklevel=2)
     return report
 
 
-def _is_linear_4bit(module: nn.Module) -> bool:
-    layers = sys.modules.get("bitsandbytes.nn")
-    return layers is not None and isinstance(module, layers.Linear4bit)
+def _swap(module: nn.Module, model: nn.Module) -> bool:
+    """Whether the module is of a kind that isobit has."""
+    kind, layers = type(module), sys.modules.get("bitsandbytes.nn")
+    if layers is not None and issubclass(kind, layers.Linear4bit):
+        _swap_linear(module)
+    elif kind.__module__ == _DEEPSEEK and kind.__name__ in _DEEPSEEK_CLASSES:
+        _swap_deepseek(module, model)
+    else:
+        return False
+    _use_the_new_forward(module)
+    return True
 
 
-def _packed_linear(old: Any) -> Linear:
-    if type(old).forward is not sys.modules["bitsandbytes.nn"].Linear4bit.forward:
+def _use_the_new_forward(module: Any) -> None:
+    if hasattr(module, "_old_forward"):  # What accelerate's hook calls.
+        module._old_forward = type(module).forward.__get__(module)
+    elif "forward" in vars(module):  # Left behind when such a hook is removed.
+        del module.forward
+
+
+def _swap_linear(module: Any) -> None:
+    from isobit import bnb_layer  # It imports bitsandbytes.
+
+    if type(module).forward is not bnb_layer.Original.forward:
         raise InvalidArgument("its class has a forward of its own")
-    if old.weight.is_meta:
-        raise InvalidArgument("its weight is offloaded, or not loaded yet")
-    state = getattr(old.weight, "quant_state", None) or old.quant_state
-    if state is None:
-        raise InvalidArgument("it is not quantized yet; move it to its device first")
-    new = Linear(pack_4bit(old.weight, state), old.bias)
-    new.train(old.training)
-    for hooks in _HOOKS:
-        setattr(new, f"_forward_{hooks}", getattr(old, f"_forward_{hooks}"))
-    if hasattr(old, "_hf_hook"):  # accelerate's, which moves inputs to the layer's device.
-        sys.modules["accelerate.hooks"].add_hook_to_module(new, old._hf_hook)
-        del old.forward, old._old_forward
-    # With no cycle left, the weight is freed now and not at some later collection.
-    old.weight.module = None
-    return new
+    bnb_layer.Linear4bit.take_over(module)
 
 
 def _swap_deepseek(module: Any, model: Any) -> None:
@@ -106,7 +109,3 @@ def _swap_deepseek(module: Any, model: Any) -> None:
     if parts != (deepseek.LAYER_PARTS if replacement is deepseek.DecoderLayer else {"input_norm"}):
         raise InvalidArgument(f"its parts ({', '.join(sorted(parts))}) are not those isobit knows")
     module.__class__ = replacement
-    if hasattr(module, "_old_forward"):  # What accelerate's hook calls.
-        module._old_forward = replacement.forward.__get__(module)
-    elif "forward" in vars(module):  # Left behind when such a hook is removed.
-        del module.forward

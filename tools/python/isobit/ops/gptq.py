@@ -51,19 +51,40 @@ def read_weight(
     }
 
 
+def evident_group_size(rows: int, groups: int) -> int | None:
+    """The size that the shapes show, or None if a larger one would fit with a partial last group.
+
+    A power of two is taken to be meant, as it is by the libraries that write these checkpoints.
+    """
+    if groups == 0 or rows % groups != 0:
+        return None
+    size = int(rows) // int(groups)
+    if groups == 1 or size.bit_count() == 1:
+        return size
+    next_usual = min(1 << size.bit_length(), size // 32 * 32 + 32)
+    return None if ceil_div(rows, next_usual) == groups else size
+
+
+def checked_group_size(given: int | None, rows: int, groups: int) -> int:
+    if given is None:
+        if (size := evident_group_size(rows, groups)) is None:
+            raise InvalidArgument(
+                f"group_size is needed: the shapes do not show how {groups} groups share {rows} "
+                "rows; the checkpoint's configuration has it"
+            )
+        return size
+    size = rows if given == -1 else given
+    if size < 1 or ceil_div(rows, size) != groups:
+        raise InvalidArgument(f"group_size is {given}, but {rows} rows have {groups} groups")
+    return size
+
+
 def _group_size(given: int | None, rows: int, groups: int, indexed: bool) -> int:
     if groups == 0 and rows > 0:
         raise InvalidArgument("scales has no groups")
     if indexed or rows == 0:
         return -1 if rows == 0 else 0
-    if given is None:
-        if rows % groups != 0:
-            raise InvalidArgument(f"group_size is needed: {groups} groups do not divide {rows}")
-        return rows // groups
-    size = rows if given == -1 else given
-    if size < 1 or ceil_div(rows, size) != groups:
-        raise InvalidArgument(f"group_size is {given}, but {rows} rows have {groups} groups")
-    return size
+    return checked_group_size(given, rows, groups)
 
 
 def span(name: str, bounds: Sequence[int] | None, size: int) -> tuple[int, int]:
@@ -98,7 +119,7 @@ def gptq_dequantize(
         scales: [G, N].
         g_idx: int32 [K]. Leave it out unless the layer has act-order: that is faster.
         format: "v1", "v1_gptqmodel", "v2" or "awq".
-        group_size: Needed only if there is no g_idx and the last group is partial.
+        group_size: Needed only if there is no g_idx and the last group may be partial.
         dtype: Of the result. The default is that of `scales`.
         layout: "nk" gives [N, K], as a linear layer holds it, and "kn" gives [K, N].
         in_features: K. Needed only if there is no g_idx and qweight's last word is padded.
