@@ -81,6 +81,26 @@ HWY_INLINE Floats fused_multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
+// Highway's emulation of f16 truncates, and has no infinities or NaNs. These two stand in for it.
+// They are not inlined, which would double the time to compile.
+inline constexpr bool kEmulated = HWY_TARGET == HWY_EMU128;
+
+template <class Format>
+HWY_NOINLINE Floats widen_each_lane(const void* address) {
+  float lanes[kLanes];
+  for (int i = 0; i < kLanes; ++i) lanes[i] = Format::widen(load_unaligned<uint16_t>(address, i));
+  return load_floats(lanes);
+}
+
+template <class Format>
+HWY_NOINLINE auto round_each_lane(Floats values) {
+  float lanes[kLanes];
+  typename Format::Bits rounded[kLanes];
+  store(lanes, values);
+  for (int i = 0; i < kLanes; ++i) rounded[i] = Format::round(lanes[i]);
+  return load(kLanesOf<typename Format::Bits>, rounded);
+}
+
 // Format::widen of kLanes values, except that a signalling NaN may become quiet.
 template <class Format>
 HWY_INLINE Floats load_widened(const void* address) {
@@ -89,46 +109,37 @@ HWY_INLINE Floats load_widened(const void* address) {
   } else if constexpr (std::is_same_v<Format, numerics::BF16>) {
     const Words bits = hn::PromoteTo(kLanesOf<uint32_t>, load(kLanesOf<uint16_t>, address));
     return hn::BitCast(kLanesOf<float>, hn::ShiftLeft<16>(bits));
+  } else if constexpr (kEmulated) {
+    return widen_each_lane<Format>(address);
   } else {
-#if HWY_TARGET == HWY_EMU128  // Highway's emulation has no infinities or NaNs.
-    float lanes[kLanes];
-    for (int i = 0; i < kLanes; ++i) lanes[i] = Format::widen(load_unaligned<uint16_t>(address, i));
-    return load_floats(lanes);
-#else
     return hn::PromoteTo(kLanesOf<float>, load(kLanesOf<hwy::float16_t>, address));
-#endif
   }
+}
+
+// `result`, with our one NaN in each lane where `values` has any.
+HWY_INLINE Floats keep_nans(Floats values, Floats result) {
+  const Floats nan = hn::BitCast(kLanesOf<float>, repeat(numerics::F32::kNaN));
+  return hn::IfThenElse(hn::IsNaN(values), nan, result);
 }
 
 // Format::round of each lane, as a vector of Format::Bits.
 template <class Format>
 HWY_INLINE auto round_to(Floats values) {
-  const auto is_nan = hn::IsNaN(values);
-  if constexpr (std::is_same_v<Format, numerics::BF16>) {
+  if constexpr (kEmulated) {
+    return round_each_lane<Format>(values);
+  } else if constexpr (std::is_same_v<Format, numerics::F32>) {
+    return hn::BitCast(kLanesOf<uint32_t>, keep_nans(values, values));
+  } else if constexpr (std::is_same_v<Format, numerics::F16>) {
+    return hn::BitCast(kLanesOf<uint16_t>,
+                       hn::DemoteTo(kLanesOf<hwy::float16_t>, keep_nans(values, values)));
+  } else {
     const Words bits = hn::BitCast(kLanesOf<uint32_t>, values);
     const Words odd = hn::And(hn::ShiftRight<16>(bits), repeat(1U));
     const Words sum = hn::Add(hn::Add(bits, odd), repeat(0x7fffU));
-    const Floats nan = hn::BitCast(kLanesOf<float>, repeat(numerics::F32::kNaN));
-    const Floats wide = hn::IfThenElse(is_nan, nan, hn::BitCast(kLanesOf<float>, sum));
+    const Floats wide = keep_nans(values, hn::BitCast(kLanesOf<float>, sum));
     // With its sign extended the upper half fits, and a saturating conversion is the cheapest.
     const Ints upper = hn::ShiftRight<16>(hn::BitCast(kLanesOf<int32_t>, wide));
     return hn::BitCast(kLanesOf<uint16_t>, hn::DemoteTo(kLanesOf<int16_t>, upper));
-  } else {
-    values =
-        hn::IfThenElse(is_nan, hn::BitCast(kLanesOf<float>, repeat(numerics::F32::kNaN)), values);
-    if constexpr (std::is_same_v<Format, numerics::F32>) {
-      return hn::BitCast(kLanesOf<uint32_t>, values);
-    } else {
-#if HWY_TARGET == HWY_EMU128  // Highway's emulation truncates.
-      float lanes[kLanes];
-      uint16_t rounded[kLanes];
-      store(lanes, values);
-      for (int i = 0; i < kLanes; ++i) rounded[i] = Format::round(lanes[i]);
-      return load(kLanesOf<uint16_t>, rounded);
-#else
-      return hn::BitCast(kLanesOf<uint16_t>, hn::DemoteTo(kLanesOf<hwy::float16_t>, values));
-#endif
-    }
   }
 }
 
@@ -186,7 +197,7 @@ template <int kEntries>
 HWY_INLINE Floats look_up(const float* table, Ints indices) {
   if constexpr (kEntries == 1) {
     return repeat(*table);
-  } else if constexpr (kEntries > 2 * kLanes || HWY_TARGET == HWY_EMU128) {
+  } else if constexpr (kEntries > 2 * kLanes || kEmulated) {
     return hn::GatherIndex(kLanesOf<float>, table, indices);
   } else if constexpr (kEntries <= kLanes) {
     return hn::TableLookupLanes(load_floats(table), hn::IndicesFromVec(kLanesOf<float>, indices));

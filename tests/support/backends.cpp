@@ -1,5 +1,7 @@
 #include "support/backends.h"
 
+#include "support/cpu_targets.h"
+
 namespace isobit::test {
 
 void BackendTest::SetUp() {
@@ -18,6 +20,10 @@ std::vector<std::string> BackendTest::variants(const std::string& op) const {
 }
 
 void BackendTest::expect_outputs(const tools::Case& given, const tools::Tensors& expected) const {
+  if (GetParam() == ISOBIT_BACKEND_CPU) {
+    ASSERT_EQ(difference_on_cpu_targets(given, expected), "");
+    return;
+  }
   tools::BoundCase bound(context(), given);
   for (const std::string& variant : variants(given.text("op"))) {
     bound.run(variant);

@@ -45,10 +45,15 @@ class PickResults {
     for (int k = 0; k < 16; k += kLanes) {
       store(results + k, round_to<Out>(hn::Mul(load_floats(table + k), repeat(scale))));
     }
-    const UnitOfBytes first = load(kUnitOfBytes, results);
-    const UnitOfBytes second = load(kUnitOfBytes, results + 8);
-    low_ = hn::ConcatEven(kUnitOfBytes, second, first);
-    high_ = hn::ConcatOdd(kUnitOfBytes, second, first);
+    constexpr uint8_t kLowsFirst[kUnit] = {0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15};
+    const hn::FixedTag<uint64_t, 2> halves;
+    const UnitOfBytes order = load(kUnitOfBytes, kLowsFirst);
+    const auto first =
+        hn::BitCast(halves, hn::TableLookupBytes(load(kUnitOfBytes, results), order));
+    const auto second =
+        hn::BitCast(halves, hn::TableLookupBytes(load(kUnitOfBytes, results + 8), order));
+    low_ = hn::BitCast(kUnitOfBytes, hn::InterleaveLower(halves, first, second));
+    high_ = hn::BitCast(kUnitOfBytes, hn::InterleaveUpper(halves, first, second));
   }
 
   HWY_INLINE void write(const uint8_t* bytes, int64_t i, uint8_t* out) const {
@@ -120,6 +125,10 @@ HWY_NOINLINE void decode_part(const Source& source, float scale, int64_t begin, 
 template <class Out, class Source>
 void decode(const Source& given, int64_t begin, int64_t end, void* first_out) {
   constexpr int64_t kSize = sizeof(typename Out::Bits);
+  // The two units of a block of halves have the same bytes.
+  constexpr int kUnitBytes = Source::kPacking == Packing::kNibbleHalves ? 0
+                             : Source::kPacking < Packing::kBytes       ? kUnit / 2
+                                                                        : kUnit;
   auto* out = static_cast<uint8_t*>(first_out);
   const Source source = given;  // The compiler can see that no store changes a copy.
   for (int64_t i = begin, block = begin / source.block_size; i < end; ++block) {
@@ -132,8 +141,9 @@ void decode(const Source& given, int64_t begin, int64_t end, void* first_out) {
       i = next;
     }
     const Decoder<Source::kPacking, Out> decoder(source.table, scale);
-    for (; i + kUnit <= stop; i += kUnit, out += kUnit * kSize) {
-      decoder.write(source.byte_of(i), i, out);
+    const uint8_t* bytes = source.byte_of(i);
+    for (; i + kUnit <= stop; i += kUnit, out += kUnit * kSize, bytes += kUnitBytes) {
+      decoder.write(bytes, i, out);
     }
     if (HWY_UNLIKELY(i < stop)) {
       decode_part<Out>(given, scale, i, stop, out);

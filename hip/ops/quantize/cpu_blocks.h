@@ -51,25 +51,35 @@ HWY_INLINE Ints positions(const float* tree, Floats values) {
   }
 }
 
-// Of 2 kLanes elements.
-template <int kEntries>
-HWY_INLINE void store_codes(const Ladder& ladder, Ints first, Ints second, uint8_t* out) {
-  if constexpr (kEntries == 16) {
-    const auto halves =
-        hn::ConcatEven(kRegisterOf<uint16_t>, hn::BitCast(kRegisterOf<uint16_t>, second),
-                       hn::BitCast(kRegisterOf<uint16_t>, first));
-    const auto codes =
-        hn::TableLookupBytes(hn::LoadDup128(kRegisterOf<uint8_t>, ladder.codes.data()),
-                             hn::BitCast(kRegisterOf<uint8_t>, halves));
-    // Bytes 0 and 2 of each word are neighbours' codes.
-    const Words pairs = hn::BitCast(kLanesOf<uint32_t>, codes);
-    store(out, hn::TruncateTo(kLanesOf<uint8_t>,
-                              hn::Or(hn::ShiftLeft<4>(pairs), hn::ShiftRight<16>(pairs))));
+// Of 2 kLanes elements, so that two that share a byte share a lane.
+template <class Format, int kEntries>
+HWY_INLINE void load_even_and_odd(const char* address, float offset, Floats& even, Floats& odd) {
+  if constexpr (std::is_same_v<Format, numerics::BF16>) {
+    const Words pairs = load(kLanesOf<uint32_t>, address);
+    even = hn::BitCast(kLanesOf<float>, hn::ShiftLeft<16>(pairs));
+    odd = hn::BitCast(kLanesOf<float>, hn::And(pairs, repeat(0xffff0000U)));
   } else {
-    int32_t found[2 * kLanes];
-    store(found, first);
-    store(found + kLanes, second);
-    for (int k = 0; k < 2 * kLanes; ++k) out[k] = ladder.codes[found[k]];
+    const Floats first = load_elements<Format, kEntries>(address, offset);
+    const Floats second =
+        load_elements<Format, kEntries>(address + kLanes * sizeof(typename Format::Bits), offset);
+    even = hn::ConcatEven(kLanesOf<float>, second, first);
+    odd = hn::ConcatOdd(kLanesOf<float>, second, first);
+  }
+}
+
+template <int kEntries>
+HWY_INLINE void store_codes(const Ladder& ladder, Ints even, Ints odd, uint8_t* out) {
+  if constexpr (kEntries == 16) {
+    // Only each lane's lowest byte is kept.
+    const auto low = hn::LoadDup128(kRegisterOf<uint8_t>, ladder.codes.data());
+    const auto high = hn::ShiftLeft<4>(hn::BitCast(kLanesOf<uint32_t>, low));
+    const Ints both = hn::Or(hn::TableLookupBytes(high, even), hn::TableLookupBytes(low, odd));
+    store(out, hn::TruncateTo(kLanesOf<uint8_t>, hn::BitCast(kLanesOf<uint32_t>, both)));
+  } else {
+    int32_t found[2][kLanes];
+    store(found[0], even);
+    store(found[1], odd);
+    for (int k = 0; k < 2 * kLanes; ++k) out[k] = ladder.codes[found[k % 2][k / 2]];
   }
 }
 
@@ -93,10 +103,11 @@ void quantize_blocks(const Job& job, int64_t begin, int64_t end) {
       continue;
     }
     for (int64_t i = 0; i < size; i += 2 * kLanes, out += 2 * kLanes / kPerByte) {
-      const Floats first = load_elements<Format, kEntries>(x + i * kSize, offset);
-      const Floats second = load_elements<Format, kEntries>(x + (i + kLanes) * kSize, offset);
-      store_codes<kEntries>(ladder, positions<kEntries>(tree, hn::Mul(first, repeat(reciprocal))),
-                            positions<kEntries>(tree, hn::Mul(second, repeat(reciprocal))), out);
+      Floats even;
+      Floats odd;
+      load_even_and_odd<Format, kEntries>(x + i * kSize, offset, even, odd);
+      store_codes<kEntries>(ladder, positions<kEntries>(tree, hn::Mul(even, repeat(reciprocal))),
+                            positions<kEntries>(tree, hn::Mul(odd, repeat(reciprocal))), out);
     }
   }
 }
