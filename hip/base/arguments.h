@@ -13,25 +13,21 @@ namespace isobit {
 // Larger than any memory, and small enough that byte offsets cannot overflow.
 inline constexpr int64_t kMaxElements = int64_t{1} << 56;
 
-// Copies a caller's struct, which may come from an older or a newer header. When a struct grows,
-// pass the size that it had when first released as `oldest_size`.
+// Copies a caller's struct, which may come from an older or a newer header. `oldest_size` is the
+// size that it had when first released.
+void copy_struct(const void* given, const char* name, size_t oldest_size, void* copy, size_t size);
+
+// For a struct that has no description.
 template <class Args>
 Args read_struct(const Args* given, const char* name = "args", size_t oldest_size = sizeof(Args)) {
-  constexpr size_t kLargestPlausible = 4096;
-  require(given != nullptr, name, " is null");
-  const size_t size = given->struct_size;
-  require(size >= oldest_size && size <= kLargestPlausible, name, ".struct_size is ", size,
-          "; set it to the size of the struct (", sizeof(Args), ")");
-  const auto* bytes = reinterpret_cast<const unsigned char*>(given);
-  for (size_t i = sizeof(Args); i < size; ++i) {
-    if (bytes[i] != 0) {
-      fail(ISOBIT_UNSUPPORTED, name, " sets a field at byte ", i, " that isobit ", isobit_version(),
-           " does not have");
-    }
-  }
-  Args args{};
-  std::memcpy(&args, given, std::min(size, sizeof(Args)));
+  Args args;
+  copy_struct(given, name, oldest_size, &args, sizeof args);
   return args;
+}
+
+inline void require_within(int64_t value, int64_t low, int64_t high, const char* name) {
+  require(value >= low && value <= high, name, " is ", value, "; it must be from ", low, " to ",
+          high);
 }
 
 inline void require_pointer(const void* pointer, const char* name) {

@@ -1,4 +1,4 @@
-// Checks the description of a GPTQ or AWQ weight, for any operator that takes one.
+// A GPTQ or AWQ weight and its plan, as kernels and CPU code see them.
 #pragma once
 
 #include <cstdint>
@@ -19,14 +19,6 @@ struct isobit_gptq_plan {
 namespace isobit::gptq {
 
 using Weight = isobit_gptq_weight;
-
-// A checked copy that spells each thing in one way: `groups` is set, `group_size` is positive
-// unless there is a g_idx, and 3-bit weights are never V1_GPTQMODEL. A plan replaces g_idx.
-Weight read_weight(const isobit_gptq_weight* given, const isobit_gptq_plan* plan = nullptr);
-
-void require_tensors(const Weight& weight);
-
-void require_plan_of_device(const isobit_gptq_plan* plan, const Device& device);
 
 // The words in a row of qzeros, and in a row of AWQ's qweight.
 ISOBIT_HOST_DEVICE int64_t words_across(const Weight& weight) {

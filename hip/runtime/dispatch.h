@@ -8,9 +8,20 @@
 
 namespace isobit {
 
-template <class Op>
-void dispatch(const isobit_context& context, const typename Op::Problem& problem,
-              isobit_stream stream) {
+// For every function that queues work.
+inline void require_usable(const isobit_context* context) {
+  require_pointer(context, "context");
+  if (context->device.backend == ISOBIT_BACKEND_GPU && context->process.is_inherited()) {
+    fail(ISOBIT_UNSUPPORTED,
+         "context was made before a fork, which a GPU's runtime does not "
+         "survive; start the process that uses the GPU with exec or spawn");
+  }
+}
+
+// `amend` gets the table's variant, and gives the one to run.
+template <class Op, class Amend>
+void dispatch_amended(const isobit_context& context, const typename Op::Problem& problem,
+                      isobit_stream stream, const Amend& amend) {
   if (context.device.backend == ISOBIT_BACKEND_CPU) {
     Op::run_on_cpu(*context.threads, problem);
     return;
@@ -18,7 +29,7 @@ void dispatch(const isobit_context& context, const typename Op::Problem& problem
   static const int index = find_operator(Op::kName);
   const int shape_class = Op::shape_class(problem);
   const Call call{context.device, stream, Op::kShapeClasses[shape_class],
-                  context.tuning.variant(index, shape_class), context.trace};
+                  amend(context.tuning.variant(index, shape_class)), context.trace};
   if (context.device.backend != ISOBIT_BACKEND_GPU) {
     simulated_launcher<Op>(call, problem);
   } else if constexpr (ISOBIT_HAS_GPU) {
@@ -26,19 +37,10 @@ void dispatch(const isobit_context& context, const typename Op::Problem& problem
   }
 }
 
-// The body of a C entry point: `body` gets the context and a full copy of the caller's struct.
-template <class Args, class Body>
-isobit_status entry_point(const char* function, const isobit_context* context, const Args* args,
-                          const Body& body) noexcept {
-  return guarded(function, [&] {
-    require_pointer(context, "context");
-    if (context->device.backend == ISOBIT_BACKEND_GPU && context->process.is_inherited()) {
-      fail(ISOBIT_UNSUPPORTED,
-           "context was made before a fork, which a GPU's runtime does not "
-           "survive; start the process that uses the GPU with exec or spawn");
-    }
-    body(*context, read_struct(args));
-  });
+template <class Op>
+void dispatch(const isobit_context& context, const typename Op::Problem& problem,
+              isobit_stream stream) {
+  dispatch_amended<Op>(context, problem, stream, [](int variant) { return variant; });
 }
 
 }  // namespace isobit

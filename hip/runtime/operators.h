@@ -1,11 +1,4 @@
-// The register of operators.
-//
-// An operator is a struct in namespace `op`, named as the operator is, with:
-//   Problem                       its checked arguments
-//   kName, kRevision              raise kRevision with any change of its bits
-//   kVariants                     an array of structs derived from VariantBase, the generic first
-//   kShapeClasses, shape_class()  the rows that it has in a tuning table
-//   run_on_cpu(), run_on_gpu()    the second is defined by ISOBIT_DEFINE_LAUNCHER
+// What the tuner and the tools know of each operator.
 #pragma once
 
 #include <span>

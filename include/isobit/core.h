@@ -54,8 +54,8 @@ typedef void* isobit_stream;
 /* Immutable once created, and safe to use from several threads. */
 typedef struct isobit_context isobit_context;
 
-/* Every struct starts with its own size. Zero the struct, set struct_size to sizeof, then fill in
- * what you need: fields that later releases append default to zero. */
+/* A struct that is passed by pointer starts with its own size. Zero it, set struct_size to sizeof,
+ * then fill in what you need: fields that later releases append default to zero. */
 typedef struct isobit_context_options {
   size_t struct_size;
   isobit_backend backend;

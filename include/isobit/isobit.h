@@ -3,6 +3,7 @@
 #define ISOBIT_ISOBIT_H
 
 #include "isobit/core.h"
+#include "isobit/describe.h"
 #include "isobit/gptq.h"
 #include "isobit/lut.h"
 #include "isobit/matmul.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isobit/core.hpp"
+#include "isobit/describe.hpp"
 #include "isobit/gptq.hpp"
 #include "isobit/lut.hpp"
 #include "isobit/matmul.hpp"

@@ -75,7 +75,7 @@ ISOBIT_API isobit_status isobit_matmul_pack(const isobit_context* context,
                                             isobit_stream stream);
 
 /* y = x W^T + bias. Pointers are in the context's memory, and only `packed` needs alignment. `y`
- * and `workspace` must not overlap anything else. */
+ * may overlap `x`, at some cost in speed. */
 typedef struct isobit_lut_matmul_args {
   size_t struct_size;
   const isobit_matmul_weight* weight;
@@ -122,7 +122,7 @@ typedef struct isobit_matmul_combine_args {
   int64_t rows;            /* M. */
   int64_t outputs;         /* N. */
   const float* partials;   /* [shards, M, N], in order along K. */
-  void* y;                 /* [M, N]. */
+  void* y;                 /* [M, N]. It may be one of the partials. */
   int64_t y_stride;        /* 0 means N. */
   const void* bias;        /* Optional: [N], or [experts, N]. */
 

@@ -1,7 +1,8 @@
 /* Hashed n-grams, and the embedding rows that they select. See docs/operators/ngram.md.
  *
- * Pointers are in the context's memory and need no alignment. No output may overlap an input.
- * The batch and the rules are parts of argument structs: they never grow, so they have no size. */
+ * Pointers are in the context's memory and need no alignment. No output may overlap another tensor.
+ * The batch and the rules lie within argument structs, so they have no size and cannot grow in
+ * place: see isobit_token_batch_extension. */
 #ifndef ISOBIT_NGRAM_H
 #define ISOBIT_NGRAM_H
 
@@ -45,6 +46,12 @@ typedef struct isobit_token_batch {
   const uint8_t* fresh;   /* [sequences] or null. Nonzero: a new sequence, so its slot is stale. */
 } isobit_token_batch;
 
+/* Where later releases add to a batch; it has nothing yet. Each call takes one, in host memory, as
+ * `batch_extension`. Null is the same as all zeros. */
+typedef struct isobit_token_batch_extension {
+  size_t struct_size;
+} isobit_token_batch_extension;
+
 /* modded-nanogpt's hash. A token with no predecessor gets the id `modulus`. */
 typedef struct isobit_bigram_rule {
   int64_t modulus;             /* From 1 to 2^31 - 1. */
@@ -84,6 +91,7 @@ typedef struct isobit_bigram_hash_args {
   isobit_bigram_rule rule;
   int32_t* ids; /* [count] */
   uint8_t* faults;
+  const isobit_token_batch_extension* batch_extension;
 } isobit_bigram_hash_args;
 
 typedef struct isobit_ngram_hash_args {
@@ -92,6 +100,7 @@ typedef struct isobit_ngram_hash_args {
   isobit_ngram_rule rule;
   int64_t* ids; /* [count, columns] */
   uint8_t* faults;
+  const isobit_token_batch_extension* batch_extension;
 } isobit_ngram_hash_args;
 
 typedef struct isobit_bigram_embed_args {
@@ -107,6 +116,7 @@ typedef struct isobit_bigram_embed_args {
   int32_t reserved;   /* Zero. */
   void* out;          /* [count, row_bytes] */
   uint8_t* faults;
+  const isobit_token_batch_extension* batch_extension;
 } isobit_bigram_embed_args;
 
 typedef struct isobit_ngram_embed_args {
@@ -118,6 +128,7 @@ typedef struct isobit_ngram_embed_args {
   int64_t row_bytes;
   void* out; /* [count, columns, row_bytes] */
   uint8_t* faults;
+  const isobit_token_batch_extension* batch_extension;
 } isobit_ngram_embed_args;
 
 /* Appends the first accepted[b] tokens of each sequence to its slot. Slots must be distinct. */
@@ -126,6 +137,7 @@ typedef struct isobit_ngram_commit_args {
   isobit_token_batch batch;
   const int32_t* accepted; /* [sequences]. Null accepts every token. */
   uint8_t* faults;
+  const isobit_token_batch_extension* batch_extension;
 } isobit_ngram_commit_args;
 
 /* Engram's moduli: in (layer, n, head) order, each is the smallest prime that is at least its base

@@ -18,7 +18,7 @@ extern "C" {
 enum {
   ISOBIT_STATE_FAULT_ROW = 0,       /* A source, a destination or zero_row is outside the cache. */
   ISOBIT_STATE_FAULT_DUPLICATE = 1, /* Two entries have the same destination. */
-  ISOBIT_STATE_FAULT_PLAN = 2,      /* Not a plan or a table, or the plan needs more rows. */
+  ISOBIT_STATE_FAULT_PLAN = 2,      /* Not a whole plan or a table, or the plan needs more rows. */
   ISOBIT_STATE_FAULT_BYTES = 8
 };
 
@@ -61,8 +61,8 @@ ISOBIT_API isobit_status isobit_state_plan(const isobit_context* context,
                                            const isobit_state_plan_args* args,
                                            isobit_stream stream);
 
-/* One kind of state of one layer, of any type. Its pointers are in the context's memory. No two
- * rows may overlap, but the rows of different layers may interleave. */
+/* One kind of state of one layer, of any type. Its pointers are in the context's memory. Rows may
+ * interleave, but two that overlap are refused, within a layer or a table. */
 typedef struct isobit_state_layer {
   size_t struct_size;
   void* states;
@@ -91,6 +91,9 @@ typedef struct isobit_state_gather_args {
   int32_t in_place; /* Nonzero: the plan has no main part, and `gathered` is not used. */
   int32_t reserved; /* Zero. */
   uint8_t* faults;
+  /* Optional: the size of `plan`. With it, a plan that was cut short is a fault and is not read
+   * past its end. */
+  int64_t plan_bytes;
 } isobit_state_gather_args;
 
 ISOBIT_API isobit_status isobit_state_gather(const isobit_context* context,

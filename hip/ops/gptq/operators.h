@@ -1,20 +1,15 @@
 // The operator of the GPTQ family. docs/operators/gptq.md gives its sequence of operations.
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "formats/gptq_weight.h"
 #include "ops/gptq/variants.h"
-#include "runtime/call.h"
+#include "runtime/operator.h"
 
 namespace isobit {
 
-class ThreadPool;
-
 namespace gptq {
 
-// A block of a weight that read_weight has checked.
+// A block of a weight that has been checked and settled.
 struct Block {
   Weight weight;
   isobit_gptq_layout layout;
@@ -35,8 +30,7 @@ inline bool tiles_share_a_group(const Weight& weight) {
 
 namespace op {
 
-struct gptq_dequantize {
-  using Problem = gptq::Block;
+struct gptq_dequantize : Operator<gptq::Block> {
   static constexpr std::string_view kName = "gptq_dequantize";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = gptq::kVariants;

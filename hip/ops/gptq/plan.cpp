@@ -1,14 +1,19 @@
 // Plans. A g_idx is a few thousand integers, so the host examines it.
 #include <algorithm>
-#include <memory>
 #include <vector>
 
-#include "formats/gptq_weight.h"
+#include "base/description/checker.h"
+#include "formats/gptq_description.h"
 #include "platform/copy.h"
 #include "runtime/dispatch.h"
 
 namespace isobit::gptq {
 namespace {
+
+Weight read_weight(const Weight* given) {
+  static const CheckedStruct<Weight> weights(describe_weight, "weight", "weight.");
+  return settled(weights.read(given), "weight");
+}
 
 int64_t plan_bytes(const Weight& weight) {
   return weight.g_idx == nullptr ? 0 : weight.rows * int64_t{sizeof(int32_t)};
@@ -64,9 +69,11 @@ isobit_status isobit_gptq_plan_create(const isobit_context* context,
                                       isobit_gptq_plan** plan) {
   using namespace isobit;
   if (plan != nullptr) *plan = nullptr;
-  return entry_point(__func__, context, args, [&](const isobit_context& on, const auto& given) {
+  return guarded(__func__, [&] {
+    require_usable(context);
+    const isobit_gptq_plan_args given = read_struct(args);
     require(plan != nullptr, "plan is null");
-    *plan = std::make_unique<isobit_gptq_plan>(gptq::make_plan(on.device, given, stream)).release();
+    *plan = new isobit_gptq_plan(gptq::make_plan(context->device, given, stream));
   });
 }
 

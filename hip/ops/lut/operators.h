@@ -1,21 +1,15 @@
 // The operators of the LUT family. docs/operators/lut.md gives their sequences of operations.
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "isobit/lut.h"
 #include "ops/lut/variants.h"
-#include "runtime/call.h"
+#include "runtime/operator.h"
 
 namespace isobit {
 
-class ThreadPool;
-
 namespace op {
 
-struct lut_dequantize {
-  using Problem = isobit_lut_dequantize_args;
+struct lut_dequantize : Operator<isobit_lut_dequantize_args> {
   static constexpr std::string_view kName = "lut_dequantize";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = lut::kVariants;
@@ -27,20 +21,16 @@ struct lut_dequantize {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct ggml_dequantize {
-  using Problem = isobit_ggml_dequantize_args;
+struct ggml_dequantize : Operator<isobit_ggml_dequantize_args> {
   static constexpr std::string_view kName = "ggml_dequantize";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = lut::kVariants;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"any"});
 
-  static int shape_class(const Problem& /*problem*/) { return 0; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct mxfp4_dequantize {
-  using Problem = isobit_mxfp4_dequantize_args;
+struct mxfp4_dequantize : Operator<isobit_mxfp4_dequantize_args> {
   static constexpr std::string_view kName = "mxfp4_dequantize";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = lut::kVariants;
@@ -51,14 +41,11 @@ struct mxfp4_dequantize {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct nvfp4_dequantize {
-  using Problem = isobit_nvfp4_dequantize_args;
+struct nvfp4_dequantize : Operator<isobit_nvfp4_dequantize_args> {
   static constexpr std::string_view kName = "nvfp4_dequantize";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = lut::kVariants;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"any"});
 
-  static int shape_class(const Problem& /*problem*/) { return 0; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };

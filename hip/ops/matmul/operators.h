@@ -1,17 +1,12 @@
 // The operators of the matmul family. docs/operators/matmul.md gives their sequences of operations.
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "formats/gptq_weight.h"
 #include "ops/matmul/layout.h"
 #include "ops/matmul/variants.h"
-#include "runtime/call.h"
+#include "runtime/operator.h"
 
 namespace isobit {
-
-class ThreadPool;
 
 namespace matmul {
 
@@ -83,20 +78,15 @@ struct Combination {
 
 namespace op {
 
-struct matmul_pack {
-  using Problem = matmul::Packing;
+struct matmul_pack : Operator<matmul::Packing> {
   static constexpr std::string_view kName = "matmul_pack";
   static constexpr int kRevision = 1;  // Of the packed layout too.
-  static constexpr auto kVariants = matmul::kOnlyGeneric;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"any"});
 
-  static int shape_class(const Problem& /*problem*/) { return 0; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct lut_matmul {
-  using Problem = matmul::Product;
+struct lut_matmul : Operator<matmul::Product> {
   static constexpr std::string_view kName = "lut_matmul";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = matmul::kVariants;
@@ -108,14 +98,10 @@ struct lut_matmul {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct matmul_combine {
-  using Problem = matmul::Combination;
+struct matmul_combine : Operator<matmul::Combination> {
   static constexpr std::string_view kName = "matmul_combine";
   static constexpr int kRevision = 1;
-  static constexpr auto kVariants = matmul::kOnlyGeneric;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"any"});
 
-  static int shape_class(const Problem& /*problem*/) { return 0; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };

@@ -47,6 +47,13 @@ void schedule(const isobit_context& context, const Product& product, isobit_stre
   dispatch<Op>(context, part, stream);
 }
 
+void schedule_in_place(const isobit_context& context, const Product& product,
+                       isobit_stream stream) {
+  dispatch_amended<Op>(context, product, stream, [](int variant) {
+    return kVariants.at(variant).scheme == Scheme::kFused ? kGeneric : variant;
+  });
+}
+
 }  // namespace isobit::matmul
 
 int isobit::op::lut_matmul::shape_class(const Problem& problem) {

@@ -8,4 +8,7 @@ namespace isobit::matmul {
 
 void schedule(const isobit_context& context, const Product& product, isobit_stream stream);
 
+// For a y that overlaps x: all of x goes to the workspace before any of y is written.
+void schedule_in_place(const isobit_context& context, const Product& product, isobit_stream stream);
+
 }  // namespace isobit::matmul

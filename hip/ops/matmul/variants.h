@@ -65,6 +65,4 @@ inline constexpr std::array kVariants{
     sized({{"tiled-32x128"}, Scheme::kTiled, 32, 128, 128, 2}),
 };
 
-inline constexpr std::array kOnlyGeneric{VariantBase{"generic"}};
-
 }  // namespace isobit::matmul

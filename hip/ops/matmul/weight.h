@@ -1,18 +1,21 @@
-// Checks the description of a packed weight.
+// Describes and checks the description of a packed weight.
 #pragma once
 
+#include "base/description/layout.h"
 #include "ops/matmul/layout.h"
 
 namespace isobit::matmul {
 
 // These keep a block's offsets within 32 bits.
-inline constexpr int kExtentBits = 24;  // Of M and N.
-inline constexpr int kInputBits = 20;   // Of K.
+inline constexpr int64_t kMostRows = 1 << 24;    // M and N.
+inline constexpr int64_t kMostInputs = 1 << 20;  // K.
 
-void require_extent(int64_t value, const char* name, int bits = kExtentBits);
+void describe_weight(Layout& d);
 
+// Of one that has passed those checks.
+Weight weight_of(const isobit_matmul_weight& checked);
+
+// Makes them first.
 Weight read_weight(const isobit_matmul_weight* given);
-
-void require_packed(const void* packed);
 
 }  // namespace isobit::matmul

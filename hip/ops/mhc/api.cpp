@@ -1,23 +1,81 @@
-// The entry points and shape classes of the mHC family.
+#include "ops/mhc/api.h"
+
 #include <algorithm>
 
-#include "ops/mhc/checks.h"
 #include "ops/mhc/operators.h"
 #include "runtime/dispatch.h"
 
-namespace isobit {
+namespace isobit::mhc {
 namespace {
 
-int64_t tokens_of_4096(const mhc::Sizes& sizes) {
-  return ceil_div(sizes.tokens * sizes.slices(), 4096 / mhc::kSliceColumns);
+constexpr int64_t kWorkspaceAlignment = 128;
+
+int slices_of(int64_t hidden) { return static_cast<int>(ceil_div(hidden, kSliceColumns)); }
+
+// A larger batch runs in parts. That keeps grids within every vendor's limits and workspace offsets
+// within 32 bits, and it bounds the workspace.
+int64_t tokens_per_part(int slices) { return (1 << 20) / std::max(4, slices); }
+
+int64_t records_of(int64_t tokens, int slices) {
+  return std::min(tokens, tokens_per_part(slices)) * slices;
 }
 
-int batch_class(const mhc::Sizes& sizes) {
-  const auto& limits = mhc::kBatchLimits;
-  return static_cast<int>(std::ranges::lower_bound(limits, tokens_of_4096(sizes)) - limits.begin());
+template <class Args>
+Sizes sizes_of(const Args& args) {
+  return {args.dtype, args.streams, args.tokens, static_cast<int>(args.hidden),
+          slices_of(args.hidden)};
 }
 
-int coarse_class(const mhc::Sizes& sizes) { return tokens_of_4096(sizes) <= 32 ? 0 : 1; }
+InputRows rows_at(const void* data, int64_t token_stride, int64_t stream_stride) {
+  return {static_cast<const unsigned char*>(data), 2 * token_stride, 2 * stream_stride};
+}
+
+OutputRows rows_at(void* data, int64_t token_stride, int64_t stream_stride) {
+  return {static_cast<unsigned char*>(data), 2 * token_stride, 2 * stream_stride};
+}
+
+PostProblem problem_of(const isobit_mhc_post_args& args) {
+  return {sizes_of(args),
+          rows_at(args.x, args.x_token_stride, args.hidden),
+          rows_at(args.residual, args.residual_token_stride, args.residual_stream_stride),
+          args.post,
+          args.comb,
+          rows_at(args.out, args.out_token_stride, args.out_stream_stride)};
+}
+
+// The fields that mhc_pre and mhc_head share.
+template <class Args>
+PreProblem collapse_of(const Args& args, int rows) {
+  PreProblem problem{sizes_of(args)};
+  problem.rows = rows;
+  problem.residual =
+      rows_at(args.residual, args.residual_token_stride, args.residual_stream_stride);
+  problem.fn = args.fn;
+  problem.scale = args.scale;
+  problem.base = args.base;
+  problem.rms_eps = args.rms_eps;
+  problem.hc_eps = args.hc_eps;
+  problem.norm_weight = args.norm_weight;
+  problem.norm_dtype = args.norm_dtype;
+  problem.norm_eps = args.norm_eps;
+  problem.layer_input = rows_at(args.layer_input, args.layer_input_token_stride, args.hidden);
+  const auto skipped = -reinterpret_cast<uintptr_t>(args.workspace) % kWorkspaceAlignment;
+  problem.slice_sums = reinterpret_cast<float*>(static_cast<char*>(args.workspace) + skipped);
+  problem.slice_squares = problem.slice_sums + records_of(args.tokens, problem.slices()) * rows;
+  return problem;
+}
+
+PreProblem problem_of(const isobit_mhc_pre_args& args) {
+  PreProblem problem = collapse_of(args, projection_rows(args.streams));
+  problem.post_mult = args.post_mult;
+  problem.sinkhorn_iters = args.sinkhorn_iters;
+  problem.pre_in = args.pre_in;
+  problem.pre = args.pre;
+  problem.post = args.post;
+  problem.comb = args.comb;
+  problem.mixes = args.mixes;
+  return problem;
+}
 
 // Moves a pointer, which may be null or unaligned, on by `count` floats.
 template <class Float>
@@ -27,7 +85,7 @@ void skip(Float*& floats, int64_t count) {
   floats = reinterpret_cast<Float*>(reinterpret_cast<Byte*>(floats) + count * sizeof(float));
 }
 
-mhc::PostProblem part_of(mhc::PostProblem problem, int64_t first, int64_t tokens) {
+PostProblem part_of(PostProblem problem, int64_t first, int64_t tokens) {
   const int n = problem.streams;
   problem.tokens = tokens;
   problem.x.data = problem.x.at(first);
@@ -38,7 +96,7 @@ mhc::PostProblem part_of(mhc::PostProblem problem, int64_t first, int64_t tokens
   return problem;
 }
 
-mhc::PreProblem part_of(mhc::PreProblem problem, int64_t first, int64_t tokens) {
+PreProblem part_of(PreProblem problem, int64_t first, int64_t tokens) {
   const int n = problem.streams;
   problem.tokens = tokens;
   problem.residual.data = problem.residual.at(first);
@@ -51,61 +109,57 @@ mhc::PreProblem part_of(mhc::PreProblem problem, int64_t first, int64_t tokens) 
   return problem;
 }
 
-mhc::PostPreProblem part_of(const mhc::PostPreProblem& both, int64_t first, int64_t tokens) {
+PostPreProblem part_of(const PostPreProblem& both, int64_t first, int64_t tokens) {
   return {part_of(both.post, first, tokens), part_of(both.pre, first, tokens)};
 }
 
-mhc::Sizes sizes_of(const mhc::Sizes& sizes) { return sizes; }
-mhc::Sizes sizes_of(const mhc::PostPreProblem& both) { return both.pre; }
-
-template <class Op, class Args>
-isobit_status run(const char* function, const isobit_context* context, const Args* args,
-                  isobit_stream stream) {
-  return entry_point(function, context, args, [&](const isobit_context& on, const Args& given) {
-    const typename Op::Problem problem = mhc::checked(given);
-    const mhc::Sizes sizes = sizes_of(problem);
-    if (sizes.hidden == 0) return;
-    const int64_t most = mhc::tokens_per_part(sizes);
-    for (int64_t first = 0; first < sizes.tokens; first += most) {
-      dispatch<Op>(on, part_of(problem, first, std::min(most, sizes.tokens - first)), stream);
-    }
-  });
+template <class Op>
+void run_in_parts(const isobit_context& context, const Sizes& sizes,
+                  const typename Op::Problem& problem, isobit_stream stream) {
+  const int64_t most = tokens_per_part(sizes.slices());
+  for (int64_t first = 0; first < sizes.tokens; first += most) {
+    dispatch<Op>(context, part_of(problem, first, std::min(most, sizes.tokens - first)), stream);
+  }
 }
 
 }  // namespace
 
-int op::mhc_pre::shape_class(const Problem& problem) { return batch_class(problem); }
-int op::mhc_post::shape_class(const Problem& problem) { return coarse_class(problem); }
-int op::mhc_post_pre::shape_class(const Problem& problem) { return batch_class(problem.pre); }
-int op::mhc_head::shape_class(const Problem& problem) { return coarse_class(problem); }
+int64_t workspace_bytes(int64_t tokens, int streams, int64_t hidden) {
+  const int64_t records = records_of(tokens, slices_of(hidden));
+  if (records == 0) return 0;
+  return records * (projection_rows(streams) + 1) * int64_t{sizeof(float)} + kWorkspaceAlignment;
+}
 
-}  // namespace isobit
+void run_pre(const isobit_context& context, const isobit_mhc_pre_args& args, isobit_stream stream) {
+  run_in_parts<op::mhc_pre>(context, sizes_of(args), problem_of(args), stream);
+}
+
+void run_post(const isobit_context& context, const isobit_mhc_post_args& args,
+              isobit_stream stream) {
+  run_in_parts<op::mhc_post>(context, sizes_of(args), problem_of(args), stream);
+}
+
+void run_post_pre(const isobit_context& context, const isobit_mhc_post_pre_args& args,
+                  isobit_stream stream) {
+  run_in_parts<op::mhc_post_pre>(context, sizes_of(*args.pre),
+                                 {problem_of(*args.post), problem_of(*args.pre)}, stream);
+}
+
+void run_head(const isobit_context& context, const isobit_mhc_head_args& args,
+              isobit_stream stream) {
+  run_in_parts<op::mhc_head>(context, sizes_of(args), collapse_of(args, args.streams), stream);
+}
+
+}  // namespace isobit::mhc
 
 isobit_status isobit_mhc_workspace_bytes(int64_t tokens, int32_t streams, int64_t hidden,
                                          int64_t* bytes) {
   using namespace isobit;
   return guarded(__func__, [&] {
     require_pointer(bytes, "bytes");
-    *bytes = mhc::workspace_bytes(mhc::checked_sizes(ISOBIT_BF16, streams, tokens, hidden));
+    require_size(tokens, "tokens");
+    require_within(streams, 1, mhc::kMaxStreams, "streams");
+    require_within(hidden, 0, mhc::kMaxHidden, "hidden");
+    *bytes = mhc::workspace_bytes(tokens, streams, hidden);
   });
-}
-
-isobit_status isobit_mhc_pre(const isobit_context* context, const isobit_mhc_pre_args* args,
-                             isobit_stream stream) {
-  return isobit::run<isobit::op::mhc_pre>(__func__, context, args, stream);
-}
-
-isobit_status isobit_mhc_post(const isobit_context* context, const isobit_mhc_post_args* args,
-                              isobit_stream stream) {
-  return isobit::run<isobit::op::mhc_post>(__func__, context, args, stream);
-}
-
-isobit_status isobit_mhc_post_pre(const isobit_context* context,
-                                  const isobit_mhc_post_pre_args* args, isobit_stream stream) {
-  return isobit::run<isobit::op::mhc_post_pre>(__func__, context, args, stream);
-}
-
-isobit_status isobit_mhc_head(const isobit_context* context, const isobit_mhc_head_args* args,
-                              isobit_stream stream) {
-  return isobit::run<isobit::op::mhc_head>(__func__, context, args, stream);
 }

@@ -1,16 +1,11 @@
 // The operators of the mHC family. docs/operators/mhc.md gives their sequences of operations.
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "ops/mhc/problems.h"
 #include "ops/mhc/variants.h"
-#include "runtime/call.h"
+#include "runtime/operator.h"
 
 namespace isobit {
-
-class ThreadPool;
 
 namespace mhc {
 
@@ -24,8 +19,7 @@ inline constexpr auto kCoarseClasses = std::to_array<std::string_view>({"to-32",
 
 namespace op {
 
-struct mhc_pre {
-  using Problem = mhc::PreProblem;
+struct mhc_pre : Operator<mhc::PreProblem> {
   static constexpr std::string_view kName = "mhc_pre";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = mhc::kPreVariants;
@@ -36,8 +30,7 @@ struct mhc_pre {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct mhc_post {
-  using Problem = mhc::PostProblem;
+struct mhc_post : Operator<mhc::PostProblem> {
   static constexpr std::string_view kName = "mhc_post";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = mhc::kPostVariants;
@@ -48,8 +41,7 @@ struct mhc_post {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct mhc_post_pre {
-  using Problem = mhc::PostPreProblem;
+struct mhc_post_pre : Operator<mhc::PostPreProblem> {
   static constexpr std::string_view kName = "mhc_post_pre";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = mhc::kPostPreVariants;
@@ -60,8 +52,7 @@ struct mhc_post_pre {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct mhc_head {
-  using Problem = mhc::PreProblem;
+struct mhc_head : Operator<mhc::PreProblem> {
   static constexpr std::string_view kName = "mhc_head";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = mhc::kHeadVariants;

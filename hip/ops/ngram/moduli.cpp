@@ -2,7 +2,7 @@
 #include <set>
 #include <vector>
 
-#include "base/arguments.h"
+#include "base/description/checker.h"
 #include "isobit/ngram.h"
 #include "numerics/indexing.h"
 
@@ -34,15 +34,26 @@ std::vector<int64_t> checked_bases(const isobit_engram_moduli_args& args) {
   return bases;
 }
 
-void write_moduli(const isobit_engram_moduli_args& args) {
-  require_size(args.layers, "layers");
-  require_size(args.orders, "orders");
-  require_size(args.heads, "heads");
-  const int64_t columns = require_product(args.orders, args.heads, "orders x heads");
-  const int64_t total = require_product(args.layers, columns, "layers x orders x heads");
-  require(total <= kMaxModuli, "layers x orders x heads is ", total, ", over ", kMaxModuli);
-  if (total == 0) return;
-  require_pointer(args.moduli, "moduli");
+void describe_moduli(Layout& d) {
+  using Args = isobit_engram_moduli_args;
+  d.count(FIELD(layers));
+  d.count(FIELD(orders));
+  d.count(FIELD(heads));
+  d.rule(concat("layers * orders * heads <= ", kMaxModuli),
+         concat("layers x orders x heads is {layers * orders * heads}, over ", kMaxModuli));
+  d.number(FIELD(base));
+  d.input(FIELD(bases), "i64", "orders").optional();
+  d.output(FIELD(moduli), "i64", "layers, orders * heads");
+  d.output(FIELD(row_offsets), "i64", "layers, orders * heads").optional();
+  d.output(FIELD(table_rows), "i64", "layers").optional();
+  for (const char* output : {"moduli", "row_offsets", "table_rows"}) d.may_overlap(output, "bases");
+}
+
+void write_moduli(const isobit_engram_moduli_args* given) {
+  static const CheckedStruct<isobit_engram_moduli_args> checks(describe_moduli, "args");
+  const isobit_engram_moduli_args args = checks.read_with_tensors(given);
+  if (args.layers == 0 || args.orders == 0 || args.heads == 0) return;
+  const int64_t columns = args.orders * args.heads;
 
   // Every prime from a base up to its candidate is used, so the search never goes back.
   std::vector<int64_t> candidates = checked_bases(args);
@@ -66,5 +77,5 @@ void write_moduli(const isobit_engram_moduli_args& args) {
 }  // namespace isobit
 
 isobit_status isobit_engram_moduli(const isobit_engram_moduli_args* args) {
-  return isobit::guarded(__func__, [&] { isobit::write_moduli(isobit::read_struct(args)); });
+  return isobit::guarded(__func__, [&] { isobit::write_moduli(args); });
 }

@@ -1,45 +1,33 @@
 // The operators of the n-gram family. docs/operators/ngram.md defines them.
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "isobit/ngram.h"
 #include "ops/ngram/variants.h"
-#include "runtime/call.h"
+#include "runtime/operator.h"
 
 namespace isobit {
 
-class ThreadPool;
-
 namespace op {
 
-struct bigram_hash {
-  using Problem = isobit_bigram_hash_args;
+struct bigram_hash : Operator<isobit_bigram_hash_args> {
   static constexpr std::string_view kName = "bigram_hash";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = ngram::kHashVariants;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"any"});
 
-  static int shape_class(const Problem& /*problem*/) { return 0; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct ngram_hash {
-  using Problem = isobit_ngram_hash_args;
+struct ngram_hash : Operator<isobit_ngram_hash_args> {
   static constexpr std::string_view kName = "ngram_hash";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = ngram::kHashVariants;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"any"});
 
-  static int shape_class(const Problem& /*problem*/) { return 0; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct bigram_embed {
-  using Problem = isobit_bigram_embed_args;
+struct bigram_embed : Operator<isobit_bigram_embed_args> {
   static constexpr std::string_view kName = "bigram_embed";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = ngram::kEmbedVariants;
@@ -51,8 +39,7 @@ struct bigram_embed {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct ngram_embed {
-  using Problem = isobit_ngram_embed_args;
+struct ngram_embed : Operator<isobit_ngram_embed_args> {
   static constexpr std::string_view kName = "ngram_embed";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = ngram::kEmbedVariants;
@@ -63,14 +50,11 @@ struct ngram_embed {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct ngram_commit {
-  using Problem = isobit_ngram_commit_args;
+struct ngram_commit : Operator<isobit_ngram_commit_args> {
   static constexpr std::string_view kName = "ngram_commit";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = ngram::kCommitVariants;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"any"});
 
-  static int shape_class(const Problem& /*problem*/) { return 0; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };

@@ -1,25 +1,25 @@
 // The quantizing operator. docs/operators/quantize.md gives its sequence of operations.
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "isobit/quantize.h"
 #include "ops/quantize/variants.h"
-#include "runtime/call.h"
+#include "runtime/operator.h"
 
 namespace isobit {
 
-class ThreadPool;
+namespace quantize {
+
+// Two steps, in this order. One with no elements is left out.
+struct Steps {
+  isobit_lut_quantize_args values;  // Its nested fields are not read.
+  isobit_lut_nest_scales_args scales;
+};
+
+}  // namespace quantize
 
 namespace op {
 
-struct lut_quantize {
-  // Two steps, in this order. One with no elements is left out.
-  struct Problem {
-    isobit_lut_quantize_args values;  // Its nested fields are not read.
-    isobit_lut_nest_scales_args scales;
-  };
+struct lut_quantize : Operator<quantize::Steps> {
   static constexpr std::string_view kName = "lut_quantize";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = quantize::kVariants;

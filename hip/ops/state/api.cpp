@@ -1,6 +1,9 @@
-// Argument checks and shape classes of the recurrent-state family.
+// Tables, host plans and shape classes of the recurrent-state family.
+#include "ops/state/api.h"
+
 #include <vector>
 
+#include "base/description/checker.h"
 #include "numerics/indexing.h"
 #include "ops/state/operators.h"
 #include "ops/state/planner.h"
@@ -12,48 +15,16 @@ namespace {
 constexpr int64_t kMaxLayers = 1 << 20;
 constexpr int64_t kMaxTiles = INT32_MAX;
 
-void require_at_most(int64_t value, int64_t most, const char* name) {
-  require(value >= 0 && value <= most, name, " is ", value, "; it must be from 0 to ", most);
-}
-
-void check_plan(const isobit_state_plan_args& args) {
-  require_at_most(args.rows, INT32_MAX, "rows");
-  require_at_most(args.count, state::kMaxCapacity, "count");
-  require_at_most(args.gathered_count, args.count, "gathered_count");
-  require_at_most(args.head, INT32_MAX - args.count, "head");
-  require(args.head == 0 || args.destination == nullptr,
-          "head and destination are both set; give one of them");
-  if (args.count > 0) require_pointer(args.source, "source");
-  require_pointer(args.plan, "plan");
-  require(args.plan_bytes >= state::plan_bytes(args.count), "plan_bytes is ", args.plan_bytes,
-          ", but a plan of ", args.count, " entries needs ", state::plan_bytes(args.count));
-}
-
 state::TableHeader empty_table() { return {state::kTableMagic, 0, INT32_MAX, INT32_MAX}; }
 
-int64_t checked_stride(int64_t stride, int64_t row_bytes, int64_t rows, const char* name) {
-  if (stride == 0) stride = row_bytes;
-  require(stride >= row_bytes, name, " is ", stride, ", less than row_bytes (", row_bytes, ")");
-  require_product(rows, stride, name);
-  return stride;
-}
-
-// Counts the layer in `header`, unless its rows are empty.
+// Counts a checked layer, whose rows are not empty, in `header`.
 state::Layer add_layer(const isobit_state_layer& given, state::TableHeader& header) {
-  require_at_most(given.rows, INT32_MAX, "rows");
-  require_at_most(given.gathered_rows, INT32_MAX, "gathered_rows");
-  require_size(given.row_bytes, "row_bytes");
-  if (given.row_bytes == 0) return {};
-  if (given.rows > 0) require_pointer(given.states, "states");
-  if (given.gathered_rows > 0) require_pointer(given.gathered, "gathered");
-  const state::Layer layer{
-      static_cast<char*>(given.states),
-      static_cast<char*>(given.gathered),
-      given.row_bytes,
-      checked_stride(given.row_stride, given.row_bytes, given.rows, "row_stride"),
-      checked_stride(given.gathered_stride, given.row_bytes, given.gathered_rows,
-                     "gathered_stride"),
-      header.tiles};
+  const state::Layer layer{static_cast<char*>(given.states),
+                           static_cast<char*>(given.gathered),
+                           given.row_bytes,
+                           given.row_stride,
+                           given.gathered_stride,
+                           header.tiles};
   ++header.layers;
   header.rows = std::min(header.rows, static_cast<int32_t>(given.rows));
   header.gathered_rows = std::min(header.gathered_rows, static_cast<int32_t>(given.gathered_rows));
@@ -63,7 +34,7 @@ state::Layer add_layer(const isobit_state_layer& given, state::TableHeader& head
 }
 
 int64_t bytes_of_table(int64_t layer_count) {
-  require_at_most(layer_count, kMaxLayers, "layer_count");
+  require_within(layer_count, 0, kMaxLayers, "layer_count");
   return int64_t{sizeof(state::TableHeader)} +
          layer_count *
              int64_t{sizeof(state::Layer) + state::kIndexEntriesPerLayer * sizeof(int32_t)};
@@ -82,6 +53,40 @@ void write_index(const std::vector<state::Layer>& layers, state::TableHeader& he
   }
 }
 
+// The rows of a table's layers, of which no two may share a byte.
+class TableRows {
+ public:
+  void add(int64_t index, const isobit_state_layer& layer) {
+    add({index, "states"}, layer.states, layer.row_bytes, layer.rows, layer.row_stride);
+    add({index, "gathered"}, layer.gathered, layer.row_bytes, layer.gathered_rows,
+        layer.gathered_stride);
+  }
+
+  void require_apart() const {
+    const auto pair = find_overlap(regions_);
+    if (!pair) return;
+    const Owner& a = owners_[pair->first];
+    const Owner& b = owners_[pair->second];
+    fail(ISOBIT_INVALID_ARGUMENT, "layers[", b.layer, "].", b.field, " overlaps layers[", a.layer,
+         "].", a.field, "; it needs memory of its own");
+  }
+
+ private:
+  struct Owner {
+    int64_t layer;
+    const char* field;
+  };
+
+  void add(Owner owner, const void* start, int64_t bytes, int64_t rows, int64_t stride) {
+    if (rows == 0) return;
+    regions_.push_back(region_at(start, bytes, rows, stride));
+    owners_.push_back(owner);
+  }
+
+  std::vector<Region> regions_;
+  std::vector<Owner> owners_;
+};
+
 void write_table(const isobit_state_layer* given, int64_t count, void* table, int64_t bytes) {
   const int64_t needed = bytes_of_table(count);
   require(bytes >= needed, "table_bytes is ", bytes, ", but ", count, " layers need ", needed);
@@ -89,17 +94,22 @@ void write_table(const isobit_state_layer* given, int64_t count, void* table, in
   if (count > 0) require_pointer(given, "layers");
   state::TableHeader header = empty_table();
   std::vector<state::Layer> layers;
+  TableRows rows;
+  static const CheckedStruct<isobit_state_layer> checks(state::describe_layer, "layer");
   for (int64_t i = 0; i < count; ++i) {
     // The caller's header may be older or newer than ours, so its array has its own stride.
     const auto* entry = reinterpret_cast<const isobit_state_layer*>(
         reinterpret_cast<const char*>(given) + i * given->struct_size);
     try {
-      const state::Layer layer = add_layer(read_struct(entry, "layer"), header);
-      if (layer.row_bytes > 0) layers.push_back(layer);
+      const isobit_state_layer layer = checks.read_with_tensors(entry);
+      if (layer.row_bytes == 0) continue;
+      layers.push_back(add_layer(layer, header));
+      rows.add(i, layer);
     } catch (const Error& error) {
       fail(error.status(), "layers[", i, "]: ", error.what());
     }
   }
+  rows.require_apart();
   std::memset(table, 0, needed);
   char* body = static_cast<char*>(table) + sizeof header;
   for (int64_t i = 0; i < header.layers; ++i) store_unaligned(body, i, layers[i]);
@@ -107,23 +117,19 @@ void write_table(const isobit_state_layer* given, int64_t count, void* table, in
   store_unaligned(table, 0, header);
 }
 
-void gather(const isobit_context& context, const isobit_state_gather_args& args,
-            isobit_stream stream) {
-  require(args.reserved == 0, "reserved must be zero");
-  require((args.layer == nullptr) != (args.table == nullptr), "layer and table are both ",
-          args.layer == nullptr ? "null" : "set", "; give one of them");
-  state::Gather problem{args.plan, args.table, empty_table(), {}, args.in_place != 0, args.faults};
+}  // namespace
+
+void state::run_gather(const isobit_context& context, const isobit_state_gather_args& args,
+                       isobit_stream stream) {
+  Gather problem{args.plan, args.table, empty_table(), {}, args.in_place != 0};
+  problem.most_moves = args.plan_bytes == 0 ? INT32_MAX : moves_that_fit(args.plan_bytes);
+  problem.faults = args.faults;
   if (args.layer != nullptr) {
-    const isobit_state_layer layer = read_struct(args.layer, "layer");
-    problem.layer = add_layer(layer, problem.header);
-    if (layer.row_bytes == 0 || (layer.rows == 0 && layer.gathered_rows == 0)) return;
-    if (layer.gathered_rows == 0) problem.in_place = true;
+    problem.layer = add_layer(*args.layer, problem.header);
+    if (args.layer->gathered_rows == 0) problem.in_place = true;
   }
-  require_pointer(args.plan, "plan");
   dispatch<op::state_gather>(context, problem, stream);
 }
-
-}  // namespace
 
 int op::state_gather::shape_class(const Problem& problem) {
   enum { kSmallLayer, kLargeLayer, kLayerInPlace, kTable, kTableInPlace };
@@ -137,7 +143,7 @@ int op::state_gather::shape_class(const Problem& problem) {
 isobit_status isobit_state_plan_bytes(int64_t capacity, int64_t* bytes) {
   using namespace isobit;
   return guarded(__func__, [&] {
-    require_at_most(capacity, state::kMaxCapacity, "capacity");
+    require_within(capacity, 0, state::kMaxCapacity, "capacity");
     require_pointer(bytes, "bytes");
     *bytes = state::plan_bytes(capacity);
   });
@@ -146,9 +152,8 @@ isobit_status isobit_state_plan_bytes(int64_t capacity, int64_t* bytes) {
 isobit_status isobit_state_plan_write(const isobit_state_plan_args* args) {
   using namespace isobit;
   return guarded(__func__, [&] {
-    const isobit_state_plan_args given = read_struct(args);
-    check_plan(given);
-    const state::PlanFault fault = state::write_plan(given);
+    static const CheckedStruct<isobit_state_plan_args> checks(state::describe_host_plan, "args");
+    const state::PlanFault fault = state::write_plan(checks.read_with_tensors(args));
     require(fault.kind < 0, fault.message);
   });
 }
@@ -156,24 +161,10 @@ isobit_status isobit_state_plan_write(const isobit_state_plan_args* args) {
 isobit_status isobit_state_plan_workspace_bytes(int64_t capacity, int64_t rows, int64_t* bytes) {
   using namespace isobit;
   return guarded(__func__, [&] {
-    require_at_most(capacity, state::kMaxCapacity, "capacity");
-    require_at_most(rows, INT32_MAX, "rows");
+    require_within(capacity, 0, state::kMaxCapacity, "capacity");
+    require_within(rows, 0, INT32_MAX, "rows");
     require_pointer(bytes, "bytes");
     *bytes = state::workspace_bytes(capacity, rows);
-  });
-}
-
-// Even an empty step is planned: the buffer still holds the step before.
-isobit_status isobit_state_plan(const isobit_context* context, const isobit_state_plan_args* args,
-                                isobit_stream stream) {
-  using namespace isobit;
-  return entry_point(__func__, context, args, [&](const isobit_context& on, const auto& given) {
-    check_plan(given);
-    require_pointer(given.workspace, "workspace");
-    const int64_t needed = state::workspace_bytes(given.count, given.rows);
-    require(given.workspace_bytes >= needed, "workspace_bytes is ", given.workspace_bytes, ", but ",
-            needed, " are needed");
-    dispatch<op::state_plan>(on, given, stream);
   });
 }
 
@@ -188,11 +179,4 @@ isobit_status isobit_state_table_write(const isobit_state_layer* layers, int64_t
                                        void* table, int64_t table_bytes) {
   return isobit::guarded(__func__,
                          [&] { isobit::write_table(layers, layer_count, table, table_bytes); });
-}
-
-isobit_status isobit_state_gather(const isobit_context* context,
-                                  const isobit_state_gather_args* args, isobit_stream stream) {
-  return isobit::entry_point(__func__, context, args, [&](const isobit_context& on, auto given) {
-    isobit::gather(on, given, stream);
-  });
 }

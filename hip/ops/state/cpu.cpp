@@ -41,8 +41,7 @@ void op::state_gather::run_on_cpu(ThreadPool& threads, const Problem& problem) {
   const auto plan = load_unaligned<PlanHeader>(problem.plan, 0);
   const bool has_table = problem.table != nullptr;
   const auto table = has_table ? load_unaligned<TableHeader>(problem.table, 0) : problem.header;
-  if (plan.magic != kPlanMagic || table.magic != kTableMagic || plan.rows > table.rows ||
-      plan.gathered_rows > (problem.in_place ? 0 : table.gathered_rows)) {
+  if (!problem.can_run(plan, table)) {
     if (problem.faults != nullptr) problem.faults[ISOBIT_STATE_FAULT_PLAN] = 1;
     return;
   }

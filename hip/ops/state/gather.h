@@ -148,10 +148,7 @@ struct GatherKernel {
     const TableHeader table = gather.table == nullptr
                                   ? gather.header
                                   : device::read_array<TableHeader, kAligned>(gather.table, 0);
-    const bool fits = plan.magic == kPlanMagic && table.magic == kTableMagic &&
-                      plan.rows <= table.rows &&
-                      plan.gathered_rows <= (gather.in_place ? 0 : table.gathered_rows);
-    if (!fits) {
+    if (!gather.can_run(plan, table)) {
       if (gather.faults != nullptr && threadIdx.x == 0) gather.faults[ISOBIT_STATE_FAULT_PLAN] = 1;
       return;
     }

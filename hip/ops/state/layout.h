@@ -45,6 +45,11 @@ constexpr int64_t plan_bytes(int64_t capacity) {
   return int64_t{sizeof(PlanHeader)} + (capacity + capacity / 2 + 1) * int64_t{sizeof(Move)};
 }
 
+constexpr int32_t moves_that_fit(int64_t bytes) {
+  const int64_t moves = (bytes - int64_t{sizeof(PlanHeader)}) / int64_t{sizeof(Move)};
+  return moves < INT32_MAX ? static_cast<int32_t>(moves) : INT32_MAX;
+}
+
 // The kernel that plans keeps this for each row of the cache, and then two lists.
 struct RowUse {
   int32_t writer;  // An entry, or -1.
@@ -89,7 +94,18 @@ struct Gather {
   TableHeader header;
   Layer layer;
   bool in_place;
+  int32_t most_moves;  // That the plan's buffer holds.
   uint8_t* faults;
+
+  // Whether these are the starts of a whole plan and of a table that it suits.
+  [[nodiscard]] ISOBIT_HOST_DEVICE bool can_run(const PlanHeader& plan_header,
+                                                const TableHeader& table_header) const {
+    return plan_header.magic == kPlanMagic && table_header.magic == kTableMagic &&
+           plan_header.rows <= table_header.rows &&
+           plan_header.gathered_rows <= (in_place ? 0 : table_header.gathered_rows) &&
+           (plan_header.free_moves | plan_header.ordered_moves) >= 0 &&
+           plan_header.free_moves <= most_moves - plan_header.ordered_moves;
+  }
 };
 
 }  // namespace isobit::state

@@ -1,22 +1,16 @@
 // The operators of the recurrent-state family. docs/operators/state.md defines them.
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "isobit/state.h"
 #include "ops/state/layout.h"
 #include "ops/state/variants.h"
-#include "runtime/call.h"
+#include "runtime/operator.h"
 
 namespace isobit {
 
-class ThreadPool;
-
 namespace op {
 
-struct state_gather {
-  using Problem = state::Gather;
+struct state_gather : Operator<state::Gather> {
   static constexpr std::string_view kName = "state_gather";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = state::kGatherVariants;
@@ -28,14 +22,11 @@ struct state_gather {
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
 
-struct state_plan {
-  using Problem = isobit_state_plan_args;
+struct state_plan : Operator<isobit_state_plan_args> {
   static constexpr std::string_view kName = "state_plan";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = state::kPlanVariants;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"any"});
 
-  static int shape_class(const Problem& /*problem*/) { return 0; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };

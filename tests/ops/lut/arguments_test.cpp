@@ -52,7 +52,10 @@ TEST_F(LutArguments, EachFaultNamesItsArgumentAndWritesNothing) {
   expect_rejected("absmax is null", [](Args& a) { a.absmax = nullptr; });
   expect_rejected("table is null", [](Args& a) { a.format = ISOBIT_LUT_TABLE_16; });
   expect_rejected("table is set", [](Args& a) { a.table = a.absmax; });
-  expect_rejected("absmax and absmax_codes", [&](Args& a) { a.absmax_codes = codes_.data(); });
+  expect_rejected("absmax and absmax_codes", [&](Args& a) {
+    a.absmax_codes = codes_.data();
+    a.nested_block_size = 256;
+  });
   expect_rejected("nested_block_size is 0", [&](Args& a) {
     a.nested_table = a.nested_absmax = std::exchange(a.absmax, nullptr);
     a.absmax_codes = codes_.data();

@@ -85,11 +85,12 @@ TEST(BlockFormatArguments, EachFaultNamesItsArgument) {
     return error_of([&] { nvfp4_dequantize(on, a); });
   };
   EXPECT_TRUE(contains(ggml({.type = 3}), "type is 3"));
-  EXPECT_TRUE(contains(ggml({.type = ISOBIT_GGML_Q4_0, .dtype = ISOBIT_F16, .count = 1}),
-                       "blocks is null"));
+  EXPECT_TRUE(
+      contains(ggml({.type = ISOBIT_GGML_Q4_0, .dtype = ISOBIT_F16, .count = 1}), "out is null"));
   EXPECT_TRUE(contains(mx({.dtype = ISOBIT_F16, .columns = 48}), "columns is 48"));
-  EXPECT_TRUE(contains(mx({.dtype = ISOBIT_F16, .rows = 1LL << 40, .columns = 1LL << 40}),
-                       "rows x columns"));
+  EXPECT_TRUE(
+      contains(mx({.dtype = ISOBIT_F16, .matrices = 1, .rows = 1LL << 40, .columns = 1LL << 40}),
+               "over 2^56 elements"));
   EXPECT_TRUE(contains(nv({.dtype = ISOBIT_F16}), "scaling is 0"));
   EXPECT_TRUE(contains(nv({.scaling = ISOBIT_NVFP4_DIVIDE, .dtype = ISOBIT_F16, .first = -1}),
                        "first is -1"));

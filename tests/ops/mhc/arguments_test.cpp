@@ -25,7 +25,7 @@ class MhcArguments : public testing::Test {
   }
 
   void expect_post_rejected(const std::string& message, const std::function<void(Post&)>& spoil) {
-    expect_rejected("in post, " + message, [&](Post& post, Pre&) { spoil(post); });
+    expect_rejected("post." + message, [&](Post& post, Pre&) { spoil(post); });
     Post post = post_;
     spoil(post);
     EXPECT_TRUE(
@@ -33,7 +33,7 @@ class MhcArguments : public testing::Test {
   }
 
   void expect_pre_rejected(const std::string& message, const std::function<void(Pre&)>& spoil) {
-    expect_rejected("in pre, " + message, [&](Post&, Pre& pre) { spoil(pre); });
+    expect_rejected("pre." + message, [&](Post&, Pre& pre) { spoil(pre); });
     Pre pre = pre_;
     spoil(pre);
     EXPECT_TRUE(contains(error_of([&] { mhc_pre(context_, pre); }), "isobit_mhc_pre: " + message));
@@ -52,19 +52,20 @@ TEST_F(MhcArguments, EachFaultOfPostNamesItsArgument) {
   expect_post_rejected("streams is 0", [](Post& a) { a.streams = 0; });
   expect_post_rejected("streams is 9", [](Post& a) { a.streams = 9; });
   expect_post_rejected("tokens is -1", [](Post& a) { a.tokens = -1; });
-  expect_post_rejected("tokens times", [](Post& a) { a.tokens = int64_t{1} << 55; });
   expect_post_rejected("hidden is 16777217", [](Post& a) { a.hidden = (1 << 24) + 1; });
   expect_post_rejected("x is null", [](Post& a) { a.x = nullptr; });
   expect_post_rejected("residual is null", [](Post& a) { a.residual = nullptr; });
   expect_post_rejected("post is null", [](Post& a) { a.post = nullptr; });
   expect_post_rejected("comb is null", [](Post& a) { a.comb = nullptr; });
-  expect_post_rejected("out is null", [](Post& a) { a.out = nullptr; });
+  expect_rejected("post.out is null", [](Post& a, Pre& b) { b.residual = a.out = nullptr; });
+  expect_rejected("post.residual has over 2^56 elements",
+                  [](Post& a, Pre& b) { a.tokens = b.tokens = int64_t{1} << 55; });
   expect_post_rejected("x_token_stride is 7", [](Post& a) { a.x_token_stride = 7; });
   expect_post_rejected("out_stream_stride is -8", [](Post& a) { a.out_stream_stride = -8; });
   expect_post_rejected("out_token_stride is 9223", [](Post& a) { a.out_token_stride = INT64_MAX; });
   expect_post_rejected("out_token_stride (24) and", [](Post& a) { a.out_token_stride = 24; });
-  expect_post_rejected("out is x", [](Post& a) { a.x = a.out; });
-  expect_post_rejected("out is residual, but", [](Post& a) {
+  expect_rejected("post.out is post.x", [](Post& a, Pre&) { a.x = a.out; });
+  expect_rejected("post.out is post.residual, but", [](Post& a, Pre&) {
     a.residual = a.out;
     a.residual_token_stride = 40;
   });
@@ -78,13 +79,14 @@ TEST_F(MhcArguments, EachFaultOfPreNamesItsArgument) {
   expect_pre_rejected("post is null", [](Pre& a) { a.post = nullptr; });
   expect_pre_rejected("comb is null", [](Pre& a) { a.comb = nullptr; });
   expect_pre_rejected("layer_input is null", [](Pre& a) { a.layer_input = nullptr; });
-  expect_pre_rejected("layer_input is residual", [](Pre& a) { a.residual = a.layer_input; });
+  expect_rejected("pre.layer_input is pre.residual",
+                  [](Post& a, Pre& b) { b.layer_input = a.out; });
   expect_pre_rejected("rms_eps must be", [](Pre& a) { a.rms_eps = -1; });
   expect_pre_rejected("hc_eps must be", [](Pre& a) { a.hc_eps = NAN; });
   expect_pre_rejected("norm_eps must be", [](Pre& a) { a.norm_eps = INFINITY; });
   expect_pre_rejected("norm_dtype is 0", [](Pre& a) { a.norm_dtype = 0; });
   expect_pre_rejected("sinkhorn_iters is 0", [](Pre& a) { a.sinkhorn_iters = 0; });
-  expect_pre_rejected("pre is pre_in", [](Pre& a) { a.pre_in = a.pre; });
+  expect_rejected("pre.pre is pre.pre_in", [](Post&, Pre& a) { a.pre_in = a.pre; });
   expect_pre_rejected("workspace is null", [](Pre& a) { a.workspace = nullptr; });
   expect_pre_rejected("workspace_bytes is", [](Pre& a) { --a.workspace_bytes; });
 }
@@ -93,8 +95,10 @@ TEST_F(MhcArguments, TheHalvesOfAFusedCallMustAgree) {
   expect_rejected("post and pre differ", [](Post&, Pre& pre) { pre.tokens = 2; });
   expect_rejected("pre.residual must be",
                   [](Post& post, Pre& pre) { pre.residual = post.residual; });
-  expect_rejected("pre.layer_input is an input",
+  expect_rejected("pre.layer_input is post.x",
                   [](Post& post, Pre& pre) { post.x = pre.layer_input; });
+  expect_rejected("post.out is pre.residual, but their strides differ",
+                  [](Post&, Pre& pre) { pre.residual_token_stride = 40; });
   expect_rejected("pre.struct_size is 0", [](Post&, Pre& pre) { pre.struct_size = 0; });
   const isobit_mhc_post_pre_args half{sizeof half, nullptr, &pre_};
   EXPECT_EQ(isobit_mhc_post_pre(context_.get(), &half, nullptr), ISOBIT_INVALID_ARGUMENT);

@@ -42,7 +42,10 @@ TEST_F(NgramArguments, FaultsOfTheBatchAndTheRuleNameTheirArgument) {
   reject("batch.tokens is null", [](Args& a) { a.batch.tokens = nullptr; });
   reject("batch.offsets is null", [](Args& a) { a.batch.sequences = 2; });
   reject("batch.sequences is 0", [&](Args& a) { a.batch.offsets = small_.data(); });
-  reject("batch.history_length is 0", [&](Args& a) { a.batch.history = small_.data(); });
+  reject("batch.history_length is 0", [&](Args& a) {
+    a.batch.history = small_.data();
+    a.batch.history_slots = 1;
+  });
   reject("batch.history_slots is 0", [&](Args& a) {
     a.batch.history = small_.data();
     a.batch.history_length = 2;

@@ -28,7 +28,7 @@ TEST(StateArguments, EachFaultOfAPlanNamesItsArgumentAndWritesNothing) {
   reject("destination[2] is 9", [](Args& a) { a.destination = a.source + 1; });
   reject("zero_row is 9", [](Args& a) { a.zero_row = a.source + 3; });
   reject("gathered_count is 4", [](Args& a) { a.gathered_count = 4; });
-  reject("a plan of 4 entries needs", [](Args& a) { a.count = 4; });
+  reject("plan_bytes is 72; these sizes need 88", [](Args& a) { a.count = 4; });
   reject("rows is 2147483648", [](Args& a) { a.rows = int64_t{1} << 31; });
   reject("source is null", [](Args& a) { a.source = nullptr; });
   reject("plan is null", [](Args& a) { a.plan = nullptr; });

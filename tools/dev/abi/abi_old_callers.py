@@ -12,6 +12,9 @@ from abi_entries import Entry
 # More than any struct, and than any result of a call on zero elements.
 BUFFER_BYTES = 4096
 
+# Only the library makes these, so to a caller they are handles.
+HANDED_OUT = {"isobit_description", "isobit_field", "isobit_layout"}
+
 
 class OldCaller:
     def __init__(self, entries: set[Entry]) -> None:
@@ -19,7 +22,7 @@ class OldCaller:
         sized = {field.struct for field in self.fields if field.name.endswith(".struct_size")}
         self.oldest = {
             struct: min(e.offset for e in entries if e.kind == "size" and e.name == struct)
-            for struct in sized
+            for struct in sized - HANDED_OUT
         }
         self.buffers: list[ctypes.Array[ctypes.c_char]] = []
 

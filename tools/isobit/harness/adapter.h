@@ -50,9 +50,9 @@ struct Adapter {
   std::string_view op;
   // Checks the case's tensors against its attributes, and gives them buffers.
   Invoke (*bind)(Frame& frame);
-  std::vector<Recipe> (*conformance_cases)();
+  std::function<std::vector<Recipe>()> conformance_cases;
   std::span<const Digest> digests;
-  std::vector<Workload> (*workloads)();
+  std::function<std::vector<Workload>()> workloads;
 };
 
 // Defined in tools/isobit/operators/adapters.cpp.
