@@ -11,13 +11,15 @@ PYTHON = PACKAGE / "venv/bin/python"
 
 
 class Wheel(Case):
-    def test_it_serves_any_python_and_holds_only_the_package(self):
-        (wheel,) = PACKAGE.glob("dist/isobit-*-py3-none-linux_*.whl")
+    def test_it_serves_any_later_python_and_holds_only_the_package(self):
+        (wheel,) = PACKAGE.glob("dist/isobit-*-cp311-abi3-linux_*.whl")
         with zipfile.ZipFile(wheel) as archive:
-            names = [name for name in archive.namelist() if ".dist-info/" not in name]
+            names = [name for name in archive.namelist() if name.startswith("isobit/")]
             library = archive.extract("isobit/lib/libisobit_cpu.so", self.folder)
-        others = {name for name in names if not name.endswith((".py", ".typed", "/"))}
-        self.assertEqual(others, {"isobit/lib/libisobit_cpu.so"})
+            extension = archive.extract("isobit/lib/_replay.abi3.so", self.folder)
+        others = {name for name in names if not name.endswith((".py", ".pyi", ".typed", "/"))}
+        self.assertEqual(others, {"isobit/lib/libisobit_cpu.so", "isobit/lib/_replay.abi3.so"})
+        self.assertNotRegex(run("objdump", "-p", extension), r"NEEDED.*(python|torch|c10)")
 
         dynamic = run("objdump", "-p", library)
         self.assertRegex(dynamic, r"SONAME +libisobit_cpu\.so\n")
@@ -30,6 +32,14 @@ class Wheel(Case):
         script = "from isobit import library; print(library.load().path)"
         loaded = Path(run(PYTHON, "-I", "-c", script, ISOBIT_LIBRARY="").strip())
         self.assertTrue(loaded.is_relative_to((PACKAGE / "venv").resolve()), loaded)
+
+    def test_pip_installs_the_command(self):
+        self.assertIn("dequantize", run(PYTHON.with_name("isobit"), "--help", ISOBIT_GPU="auto"))
+
+    def test_without_its_libraries_the_command_says_what_to_install(self):
+        missing = ["-DISOBIT_BUILD_COMMAND=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_CLI11=ON"]
+        run(*self.configure("none", ""), *missing, "-DSKBUILD_SCRIPTS_DIR=bin")
+        self.assertIn("install libcli11-dev\n", attempt("sh", self.folder / "package/isobit"))
 
     def configure(self, vendors, architectures):
         settings = [f"-DISOBIT_GPU={vendors}", f"-DISOBIT_ARCHITECTURES={architectures}"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from isobit import capi
+from isobit import capi, descriptions
 
 INCLUDE = Path(__file__).parents[2] / "include"
 HEADERS = re.sub(r"/\*.*?\*/", "", "".join(map(Path.read_text, INCLUDE.rglob("*.h"))), flags=re.S)
@@ -52,10 +52,13 @@ def test_the_compiler_agrees_on_every_offset_and_size() -> None:
 
 def test_prototypes_are_the_headers() -> None:
     functions = re.findall(r"^ISOBIT_API ([\w *]+?)\s+isobit_(\w+)\((.*?)\);", HEADERS, re.S | re.M)
-    assert {
+    declared = {
         name: " ".join([kind(result), *(each for _, each in declarations(arguments, ","))])
         for result, name, arguments in functions
-    } == capi.PROTOTYPES
+    }
+    assert capi.PROTOTYPES.items() <= declared.items()
+    # A new operator's size queries need no entry, since buffer_bytes answers them all.
+    assert all(name.endswith("_bytes") for name in declared.keys() - capi.PROTOTYPES.keys())
 
 
 def test_constants_are_the_headers() -> None:
@@ -70,10 +73,19 @@ def test_constants_are_the_headers() -> None:
         ("ngram_", capi.NGRAM_COMBINES | capi.NGRAM_BARRIERS),
         ("ngram_fault_", capi.NGRAM_FAULTS | {"bytes": capi.FAULT_BYTES}),
         ("state_fault_", capi.STATE_FAULTS | {"bytes": capi.FAULT_BYTES}),
+        ("storage_", {each.name.lower(): each for each in descriptions.Storage}),
+        ("role_", {each.name.lower(): each for each in descriptions.Role}),
+        ("field_", {each.name.lower(): each for each in descriptions.Flag}),
     ]
     ours = {prefix + name: value for prefix, table in tables for name, value in table.items()}
     declared = re.findall(r"ISOBIT_(\w+) = (\d+)", HEADERS)
-    assert ours == {name.lower(): int(value) for name, value in declared}
+    declared = {name.lower(): int(value) for name, value in declared}
+    assert ours.items() <= declared.items()
+    # A new operator's own constants are the choices in its description.
+    fields = [field for call in descriptions.all_calls().values() for field in call.fields.values()]
+    choices = {each for field in fields for each in field.choices.items() if each[0]}
+    for name, value in declared.items() - ours.items():
+        assert any(name.endswith(word) and value == code for word, code in choices), name
 
 
 def test_a_struct_knows_its_size_and_its_fields() -> None:

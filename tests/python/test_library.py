@@ -11,7 +11,7 @@ import torch
 import isobit
 from isobit import __main__ as command
 from isobit import library
-from isobit.ops import devices
+from isobit.ops import devices, eager
 
 
 @pytest.fixture
@@ -59,6 +59,7 @@ def test_a_gpu_needs_its_vendors_build(
 
 def test_a_gpu_tensor_without_its_build_is_refused(gpu: str, folder: Path) -> None:
     devices.gpu_context.cache_clear()
+    eager.forget()
     with pytest.raises(isobit.Error, match="cannot run on cuda:0: .* or use CPU tensors"):
         isobit.bigram_hash(torch.ones(4, dtype=torch.int32, device=gpu), 7)
 

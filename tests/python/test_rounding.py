@@ -11,6 +11,7 @@ import torch
 
 import isobit
 from isobit.examples import bits, examples, outcome
+from isobit.ops import eager
 from isobit.rounding import f32_bits
 
 # From <fenv.h>.
@@ -51,6 +52,7 @@ def test_conversion_is_the_processors_in_its_default_mode():
 def test_every_operator(mode, number):
     def outcomes(context):
         given = examples()
+        eager.forget()  # A plan holds its numbers as they were first converted.
         for name, arguments in given.items():
             for each in getattr(torch.ops.isobit, name).default._schema.arguments:
                 if str(each.type) == "float":

@@ -13,6 +13,11 @@ if(ISOBIT_WHEEL_LAYOUT)
   set_property(TARGET isobit PROPERTY VERSION)
   set_property(TARGET isobit PROPERTY SOVERSION)
   install(TARGETS isobit DESTINATION isobit/lib)
+  if(TARGET isobit_command)
+    set_target_properties(isobit_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS isobit_command
+            DESTINATION ${SKBUILD_DATA_DIR}/libexec/isobit/${ISOBIT_BUILD_NAME})
+  endif()
   return()
 endif()
 

@@ -8,11 +8,23 @@ import importlib.util
 from typing import TYPE_CHECKING
 
 from isobit import capi as capi
+from isobit import descriptions as descriptions
 from isobit import library as library
 from isobit.library import Error as Error
 from isobit.library import InvalidArgument as InvalidArgument
 
-if TYPE_CHECKING or importlib.util.find_spec("torch"):
+
+def _why_no_operators() -> str:
+    try:
+        descriptions.all_calls()
+    except Error as error:
+        return str(error)
+    return "" if importlib.util.find_spec("torch") else "its operators need torch installed"
+
+
+_WHY_NO_OPERATORS = _why_no_operators()
+
+if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit import vllm as vllm
     from isobit.bnb import dequantize_4bit as dequantize_4bit
     from isobit.bnb import pack_4bit as pack_4bit
@@ -24,6 +36,7 @@ if TYPE_CHECKING or importlib.util.find_spec("torch"):
     from isobit.matmul import pack_lut as pack_lut
     from isobit.matmul import pack_mxfp4 as pack_mxfp4
     from isobit.matmul import stack_experts as stack_experts
+    from isobit.ops.described import define_the_rest as _define_the_rest
     from isobit.ops.gptq import gptq_dequantize as gptq_dequantize
     from isobit.ops.lut import ggml_dequantize as ggml_dequantize
     from isobit.ops.lut import lut_dequantize as lut_dequantize
@@ -51,10 +64,12 @@ if TYPE_CHECKING or importlib.util.find_spec("torch"):
     from isobit.patching import PatchWarning as PatchWarning
     from isobit.patching import patch as patch
 
+    globals().update(_define_the_rest())
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name == "__version__":
             return library.load().version()
-        hint = "" if importlib.util.find_spec("torch") else "; its operators need torch installed"
+        hint = _WHY_NO_OPERATORS and f"; {_WHY_NO_OPERATORS}"
         raise AttributeError(f"isobit has no {name!r}{hint}")

@@ -82,6 +82,9 @@ def main(arguments: list[str] | None = None) -> int:
         list_devices(build)
     passed = [attempt("C API", check_c_api)]
     if torch := sys.modules.get("torch"):
+        from isobit.ops.eager import WHY_SLOW
+
+        print(f"eager calls: in Python, as {WHY_SLOW}" if WHY_SLOW else "eager calls: native")
         for device in ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]:
             passed.append(attempt(f"torch {torch.__version__}, {device}", check_operators, device))
     else:

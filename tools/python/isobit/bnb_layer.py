@@ -13,8 +13,8 @@ from isobit.matmul import Linear, PackedWeight
 from isobit.ops import matmul as ops
 
 # Typed as Any, so that this file checks alike with bitsandbytes and without.
-Original: Any = bitsandbytes.nn.Linear4bit
-_Params4bit: Any = bitsandbytes.nn.Params4bit
+_layers: Any = bitsandbytes.nn
+Original: Any = _layers.Linear4bit
 
 # From hip/ops/matmul/layout.h.
 _HEADER_BYTES = 128
@@ -64,7 +64,7 @@ class Linear4bit(Linear, Original):  # type: ignore[misc]
     def _pack(self, weight: Any) -> None:
         if weight.is_meta:
             raise InvalidArgument("its weight is offloaded, or not loaded yet")
-        state = getattr(weight, "quant_state", None) or self.quant_state
+        state: Any = getattr(weight, "quant_state", None) or self.quant_state
         if state is None:
             raise InvalidArgument("it is not quantized yet; move it to its device first")
         packed = pack_4bit(weight, state)
@@ -87,7 +87,7 @@ class Linear4bit(Linear, Original):  # type: ignore[misc]
             state.absmax = absmax.clone()
         state.to(device)
         options = state.blocksize, state.nested, state.quant_type, dtype
-        return _Params4bit(codes.view(dtype).view(shape), False, state, *options, None, True)
+        return _layers.Params4bit(codes.view(dtype).view(shape), False, state, *options, None, True)
 
     def _pack_any_change(self) -> None:
         weight = self._rebuilt
@@ -98,13 +98,12 @@ class Linear4bit(Linear, Original):  # type: ignore[misc]
     def _hold(self, weight: Any) -> None:
         self._rebuilt = weight
         # Holding the tensors keeps their addresses from being used again.
-        self._packed_from = _fingerprint(weight), weight.data, weight.quant_state.absmax.data
+        self._packed_from: Any = _fingerprint(weight), weight.data, weight.quant_state.absmax.data
 
     def release(self) -> None:
         """Frees the original weight, if it has been rebuilt."""
         self._pack_any_change()
-        self._rebuilt = None
-        vars(self).pop("_packed_from", None)
+        self._rebuilt = self._packed_from = None
 
     @property
     def weight(self) -> Tensor:  # type: ignore[override, unused-ignore]
@@ -135,7 +134,7 @@ class Linear4bit(Linear, Original):  # type: ignore[misc]
 
     def _apply(self, *args: Any, **kwargs: Any) -> Any:
         self.release()
-        return super()._apply(*args, **kwargs)
+        return Original._apply(self, *args, **kwargs)
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         """On the CPU, since a GPU may not have room for the model twice."""

@@ -1,6 +1,7 @@
 """The C API's structs, constants and prototypes, for ctypes. The C headers document them.
 
 A struct or a function has its C name without `isobit_`, and pointers are plain addresses.
+The operators' structs and LAUNCHES come from the library's descriptions, when first wanted.
 """
 
 import ctypes
@@ -67,18 +68,22 @@ class Struct(ctypes.Structure):
         super().__setattr__(name, value)
 
 
+def define_struct(name: str, fields: list[tuple[str, Any]]) -> type[Struct]:
+    made: type[Struct] = type(name, (Struct,), {"_fields_": fields, "__slots__": ()})
+    made._floats = frozenset(field for field, kind in fields if kind is ctypes.c_float)
+    if fields[0][0] == "struct_size":
+        made._leading = (ctypes.sizeof(made),)
+    TYPES[name] = made
+    return made
+
+
 def _struct(name: str, layout: str, sized: bool = True) -> type[Struct]:
     """`layout` is groups such as "i64 rows columns", separated by semicolons."""
     fields = [("struct_size", TYPES["size"])] if sized else []
     for group in layout.split(";"):
         kind, *names = group.split()
         fields += [(field, TYPES[kind]) for field in names]
-    made: type[Struct] = type(name, (Struct,), {"_fields_": fields, "__slots__": ()})
-    made._floats = frozenset(field for field, kind in fields if kind is ctypes.c_float)
-    if sized:
-        made._leading = (ctypes.sizeof(made),)
-    TYPES[name] = made
-    return made
+    return define_struct(name, fields)
 
 
 context_options = _struct(
@@ -89,152 +94,28 @@ context_info = _struct(
     "i32 backend device; i64 cpu_threads; text device_name architecture tuning tuning_warnings",
 )
 
-_NESTED = "ptr absmax_codes nested_table nested_absmax; i64 nested_block_size"
-_SCALES = f"ptr absmax; {_NESTED}; f32 nested_offset; i32 reserved"
-_WORKSPACE = "ptr workspace; i64 workspace_bytes"
-lut_dequantize_args = _struct(
-    "lut_dequantize_args",
-    f"i32 format dtype; ptr codes table; i64 block_size; {_SCALES}; i64 first count; ptr out",
-)
-ggml_dequantize_args = _struct(
-    "ggml_dequantize_args", "i32 type dtype; ptr blocks; i64 first count; ptr out"
-)
-mxfp4_dequantize_args = _struct(
-    "mxfp4_dequantize_args",
-    "i32 dtype transpose; ptr codes scales; i64 matrices rows columns; ptr out",
-)
-nvfp4_dequantize_args = _struct(
-    "nvfp4_dequantize_args",
-    "i32 scaling dtype; ptr codes scales tensor_scale; i64 first count; ptr out",
-)
-
-lut_quantize_args = _struct(
-    "lut_quantize_args",
-    f"""i32 format dtype; ptr x; i64 count block_size; ptr table codes absmax; {_NESTED};
-    ptr nested_offset; {_WORKSPACE}""",
-)
-lut_nest_scales_args = _struct(
-    "lut_nest_scales_args", f"ptr absmax; i64 blocks; {_NESTED}; ptr nested_offset; {_WORKSPACE}"
-)
-
-gptq_weight = _struct(
-    "gptq_weight",
-    """i32 format bits scale_dtype reserved; i64 rows columns group_size groups;
-    ptr qweight qzeros scales g_idx""",
-)
 gptq_plan_args = _struct("gptq_plan_args", "ptr weight buffer; i64 buffer_bytes")
 gptq_plan_info = _struct("gptq_plan_info", "i64 group_size")
-gptq_dequantize_args = _struct(
-    "gptq_dequantize_args",
-    """ptr weight plan; i32 layout dtype; i64 first_row row_count first_column column_count;
-    ptr out""",
-)
-
-matmul_weight = _struct("matmul_weight", "i32 format reserved; i64 outputs inputs block_size")
-matmul_pack_args = _struct(
-    "matmul_pack_args",
-    f"""ptr weight; i64 first_output first_input source_inputs; ptr codes scales table; {_SCALES};
-    ptr gptq packed; i64 packed_bytes""",
-)
-_PRODUCT = "ptr y; i64 y_stride; ptr bias expert_ids; i64 experts"
-lut_matmul_args = _struct(
-    "lut_matmul_args",
-    f"""ptr weight packed; i32 x_dtype y_dtype bias_dtype shards; i64 rows; ptr x; i64 x_stride;
-    {_PRODUCT} top_k; {_WORKSPACE}""",
-)
-matmul_combine_args = _struct(
-    "matmul_combine_args",
-    f"i32 y_dtype bias_dtype; i64 shards rows outputs; ptr partials; {_PRODUCT}",
-)
-
-_MHC_SIZES = "i32 dtype streams; i64 tokens hidden"
-_RESIDUAL = "ptr residual; i64 residual_token_stride residual_stream_stride"
-_PROJECTION = f"{_MHC_SIZES}; {_RESIDUAL}; ptr fn scale base; f32 rms_eps hc_eps"
-_NORM = "ptr norm_weight; i32 norm_dtype; f32 norm_eps"
-_COLLAPSE = f"ptr layer_input; i64 layer_input_token_stride; {_WORKSPACE}"
-mhc_pre_args = _struct(
-    "mhc_pre_args",
-    f"""{_PROJECTION} post_mult; i32 sinkhorn_iters; ptr pre_in; {_NORM};
-    ptr pre post comb mixes; {_COLLAPSE}""",
-)
-mhc_post_args = _struct(
-    "mhc_post_args",
-    f"""{_MHC_SIZES}; ptr x; i64 x_token_stride; {_RESIDUAL}; ptr post comb out;
-    i64 out_token_stride out_stream_stride""",
-)
-mhc_post_pre_args = _struct("mhc_post_pre_args", "ptr post pre")
-mhc_head_args = _struct("mhc_head_args", f"{_PROJECTION}; {_NORM}; {_COLLAPSE}")
-
-token_batch = _struct(
-    "token_batch",
-    """ptr tokens; i64 count; i32 token_type reserved; ptr offsets; i64 sequences; ptr history;
-    i64 history_slots history_length; ptr slots fresh""",
-    sized=False,
-)
-bigram_rule = _struct(
-    "bigram_rule", "i64 modulus; i32 current_multiplier previous_multiplier", sized=False
-)
-ngram_rule = _struct(
-    "ngram_rule",
-    """i64 order columns; ptr multipliers moduli row_offsets token_map;
-    i64 token_map_size pad barrier_token; i32 barrier combine""",
-    sized=False,
-)
-_BIGRAM = "token_batch batch; bigram_rule rule"
-_NGRAM = "token_batch batch; ngram_rule rule"
-_TABLE = "ptr table; i64 table_rows row_bytes"
-bigram_hash_args = _struct("bigram_hash_args", f"{_BIGRAM}; ptr ids faults")
-ngram_hash_args = _struct("ngram_hash_args", f"{_NGRAM}; ptr ids faults")
-bigram_embed_args = _struct(
-    "bigram_embed_args",
-    f"{_BIGRAM}; {_TABLE}; ptr signs; i64 sign_rows; i32 dtype reserved; ptr out faults",
-)
-ngram_embed_args = _struct("ngram_embed_args", f"{_NGRAM}; {_TABLE}; ptr out faults")
-ngram_commit_args = _struct("ngram_commit_args", "token_batch batch; ptr accepted faults")
 engram_moduli_args = _struct(
     "engram_moduli_args", "i64 layers orders heads base; ptr bases moduli row_offsets table_rows"
 )
 
-state_plan_args = _struct(
-    "state_plan_args",
-    f"""i64 rows count gathered_count; ptr source destination; i64 head; ptr zero_row reset;
-    i32 has_pad pad; ptr plan; i64 plan_bytes; {_WORKSPACE}; ptr faults""",
+choice = _struct("choice", "text name; i64 value", sized=False)
+field = _struct(
+    "field",
+    """text name; i64 offset; i32 storage role flags alignment; text when; i64 low high multiple;
+    ptr choices; i64 choice_count; text fallback types type_from shape strides first_read;
+    ptr members""",
 )
-state_layer = _struct(
-    "state_layer",
-    "ptr states; i64 rows row_bytes row_stride; ptr gathered; i64 gathered_rows gathered_stride",
-)
-state_gather_args = _struct(
-    "state_gather_args", "ptr plan layer table; i32 in_place reserved; ptr faults"
-)
-
-# The calls that take a context, their argument struct and a stream.
-LAUNCHES = (
-    "lut_dequantize",
-    "ggml_dequantize",
-    "mxfp4_dequantize",
-    "nvfp4_dequantize",
-    "lut_quantize",
-    "lut_nest_scales",
-    "gptq_dequantize",
-    "matmul_pack",
-    "lut_matmul",
-    "matmul_combine",
-    "mhc_pre",
-    "mhc_post",
-    "mhc_post_pre",
-    "mhc_head",
-    "bigram_hash",
-    "ngram_hash",
-    "bigram_embed",
-    "ngram_embed",
-    "ngram_commit",
-    "state_plan",
-    "state_gather",
-)
+layout = _struct("layout", "text name; i64 bytes oldest_bytes")
+description = _struct("description", "text name operator_name; ptr args; text signature summary")
 
 # The result's type, then the arguments'. An i32 result is a status.
-PROTOTYPES = dict.fromkeys(LAUNCHES, "i32 ptr ptr ptr") | {
+_HOST_PROTOTYPES = {
+    "describe": "ptr i64",
+    "layout_field": "ptr ptr i64",
+    "buffer_bytes": "i32 ptr text ptr ptr",
+    "supports": "i32 ptr text ptr",
     "version": "text",
     "last_error": "text",
     "gpu_count": "i32 ptr",
@@ -259,3 +140,21 @@ PROTOTYPES = dict.fromkeys(LAUNCHES, "i32 ptr ptr ptr") | {
     "state_table_bytes": "i32 i64 ptr",
     "state_table_write": "i32 ptr i64 ptr i64",
 }
+
+
+def prototype(name: str) -> str:
+    return _HOST_PROTOTYPES.get(name) or str(__getattr__("PROTOTYPES")[name])
+
+
+def __getattr__(name: str) -> Any:
+    """LAUNCHES is the calls that take a context, their struct and a stream. PROTOTYPES has all."""
+    if not name.startswith("_"):
+        from isobit import descriptions  # It imports this module.
+
+        launches = tuple(descriptions.all_calls())
+        prototypes = dict.fromkeys(launches, "i32 ptr ptr ptr") | _HOST_PROTOTYPES
+        structs = {key: kind for key, kind in TYPES.items() if kind and issubclass(kind, Struct)}
+        globals().update(structs, LAUNCHES=launches, PROTOTYPES=prototypes)
+        if name in globals():
+            return globals()[name]
+    raise AttributeError(f"isobit.capi has no {name!r}")

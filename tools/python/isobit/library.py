@@ -32,7 +32,7 @@ class _Functions(dict[str, Any]):
             raise Error(f"cannot load {path}: {error}") from None
 
     def __missing__(self, name: str) -> Any:
-        result, *arguments = (capi.TYPES[kind] for kind in capi.PROTOTYPES[name].split())
+        result, *arguments = (capi.TYPES[kind] for kind in capi.prototype(name).split())
         try:
             function = self._handle[f"isobit_{name}"]
         except AttributeError:
@@ -51,7 +51,10 @@ class Library:
 
     def call(self, name: str, *arguments: Any) -> None:
         """Calls isobit_NAME, and raises unless it succeeds."""
-        status = self.functions[name](*arguments)
+        self.check(self.functions[name](*arguments))
+
+    def check(self, status: int) -> None:
+        """Raises unless this thread's latest call, which gave `status`, succeeded."""
         if status != 0:
             kind = InvalidArgument if status == capi.STATUSES["invalid_argument"] else Error
             raise kind(self.functions["last_error"]().decode(errors="replace"))

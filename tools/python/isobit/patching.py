@@ -47,7 +47,8 @@ def patch(model: nn.Module, verbose: bool = True) -> PatchReport:
     """
     report, patched = PatchReport(), {}
     # A shared module is listed under each of its names, with the class that it had.
-    modules = [(*each, type(each[1])) for each in model.named_modules(remove_duplicate=False)]
+    named = model.named_modules(remove_duplicate=False)
+    modules = [(name, module, type(module)) for name, module in named]
     for name, module, kind in modules:
         try:
             if kind.__module__ in _PATCHED:

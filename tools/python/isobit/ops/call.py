@@ -1,7 +1,9 @@
-"""The one way from tensors to the C API: every pointer comes from a `Call`, which checks it."""
+"""The one way from tensors to the C API: each allocation and launch is a `Call`'s."""
 
+import ctypes
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,30 +11,39 @@ from torch._subclasses.fake_tensor import FakeTensor
 
 from isobit import capi
 from isobit.library import InvalidArgument, load
+from isobit.ops import eager
 from isobit.ops.devices import cpu_context, gpu_context
+from isobit.ops.recording import Memory, address_of
 
 Types = Collection[torch.dtype]
 # A number stands for any shape with that many elements, and None for any shape at all.
 Shape = tuple[int, ...] | int | None
 
-F32, I32, I64, U8 = (torch.float32,), (torch.int32,), (torch.int64,), (torch.uint8,)
-FLAGS = (torch.bool, torch.uint8)
-HALVES = (torch.float16, torch.bfloat16)
-FLOATS = (*F32, *HALVES)
-DTYPES = {
-    torch.float32: capi.DTYPES["f32"],
-    torch.float16: capi.DTYPES["f16"],
-    torch.bfloat16: capi.DTYPES["bf16"],
-    torch.uint16: capi.DTYPES["u16"],
-    torch.int32: capi.DTYPES["i32"],
-    torch.int64: capi.DTYPES["i64"],
+TYPES = {
+    "f32": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "u16": torch.uint16,
+    "i32": torch.int32,
+    "i64": torch.int64,
+    "u8": torch.uint8,
+    "i8": torch.int8,
+    "bool": torch.bool,
+    "e4m3": torch.float8_e4m3fn,
+    "e8m0": torch.float8_e8m0fnu,
 }
+DTYPES = {TYPES[name]: code for name, code in capi.DTYPES.items()}
+U8 = (torch.uint8,)
+HALVES = (torch.float16, torch.bfloat16)
+_SMALL_WORKSPACE = 8192
 
 
 class Call:
-    """One call of an operator, on the device of the tensor that it is made with."""
+    """One call of an operator, on the device of the tensor that it is made with.
 
-    __slots__ = ("_kept", "_written", "device", "is_real", "name")
+    It may be recorded and replayed. So whatever has an effect, or depends on more than the
+    arguments' shapes, strides, types and attributes, must go through one of its methods.
+    """
 
     def __init__(self, name: str, tensor: Tensor) -> None:
         self.name = name
@@ -41,88 +52,111 @@ class Call:
         self.is_real = not (tensor.is_meta or isinstance(tensor, FakeTensor))
         self._kept: list[Tensor] = []
         self._written: list[tuple[Tensor, Tensor]] = []
+        self._structs: dict[int, capi.Struct] = {}
+        self._recording = eager.thread.recording
+        if self.is_real and not tensor.is_cpu:
+            self.ask(torch._C._cuda_getDevice, [])  # Which decides the allocator.
+
+    def ask(self, function: Callable[..., Any], tensors: Sequence[Tensor], *constants: Any) -> Any:
+        """function(*tensors, *constants), of arguments only. A replay needs the same answer."""
+        answer = function(*tensors, *constants)
+        if self._recording:
+            self._recording.guard(function, tensors, *constants, gave=answer)
+        return answer
+
+    def do(self, function: Callable[..., Any], tensors: Sequence[Memory], *constants: Any) -> Any:
+        """Likewise, but a replay does it again. What it gives is kept until the end."""
+        made = function(*tensors, *constants)
+        self._kept.append(made)
+        if self._recording:
+            self._recording.step(function, tensors, *constants, gave=made)
+        return made
 
     def check(self, name: str, tensor: Tensor, types: Types | None, shape: Shape = None) -> None:
+        if self._recording:
+            self._recording.checked(tensor)
         if tensor.device != self.device:
             raise InvalidArgument(f"{name} is on {tensor.device}, but {self.name} on {self.device}")
-        if types is not None and tensor.dtype not in types:
-            raise InvalidArgument(f"{name} is {tensor.dtype}; it must be {_either(types)}")
-        if isinstance(shape, tuple):
-            if tensor.shape != shape:
-                given = list(tensor.shape)
-                raise InvalidArgument(f"{name} has shape {given}; it must be {list(shape)}")
-        elif shape is not None and tensor.numel() != shape:
-            raise InvalidArgument(f"{name} has {tensor.numel()} elements; it must have {shape}")
+        if types is not None:
+            require_type(name, tensor.dtype, types)
+        require_shape(name, tensor, shape)
 
-    def read(
-        self, name: str, tensor: Tensor | None, types: Types | None, shape: Shape = None
-    ) -> int:
-        """The address of an input's elements, in order. None is the null pointer."""
-        if tensor is None:
-            return 0
-        self.check(name, tensor, types, shape)
-        if not self.is_real:
-            return 0
-        if not tensor.is_contiguous():
-            tensor = self.keep(tensor.contiguous())
-        return int(tensor.data_ptr())
+    def contiguous(self, tensor: Tensor) -> Tensor:
+        dense: Tensor = tensor if tensor.is_contiguous() else self.do(Tensor.contiguous, [tensor])
+        return dense
 
-    def keep(self, tensor: Tensor) -> Tensor:
-        """Keeps a temporary alive until the launch."""
-        self._kept.append(tensor)
-        return tensor
-
-    def update(self, name: str, tensor: Tensor | None, types: Types, shape: Shape = None) -> int:
-        """As `read`, for a tensor that the call changes."""
-        if tensor is None:
-            return 0
-        self.check(name, tensor, types, shape)
-        return int(self.stand_in(tensor, tensor.contiguous()).data_ptr()) if self.is_real else 0
+    def point_to(self, struct: capi.Struct) -> int:
+        """The address of a struct that the launch's own refers to."""
+        self._structs[ctypes.addressof(struct)] = struct
+        return ctypes.addressof(struct)
 
     def stand_in(self, tensor: Tensor, written: Tensor) -> Tensor:
         """The call writes `written`, which is `tensor` or a copy for `settle` to bring back."""
         self._written.append((tensor, written))
         return written
 
-    def faults(self, faults: Tensor | None) -> int:
-        return self.update("faults", faults, U8, (capi.FAULT_BYTES,))
-
     def empty(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-        return torch.empty(shape, dtype=dtype, device=self.device)
+        """The allocator keeps it from other work on this stream, and a graph keeps its own."""
+        made = torch.empty(shape, dtype=dtype, device=self.device)
+        self._kept.append(made)
+        if self._recording:
+            layout = tuple(made.shape), made.stride(), dtype
+            self._recording.step(eager.allocator(self.device), [], *layout, gave=made)
+        return made
 
     def workspace(self, size: int) -> int:
-        """The allocator keeps it from other work on this stream, and a graph keeps its own."""
-        return int(self.keep(self.empty((size,), torch.uint8)).data_ptr())
+        if size == 0:
+            return 0
+        if self.device.type == "cpu" and size <= _SMALL_WORKSPACE:
+            return address_of(self.do(bytearray, [], size))  # A third of a tensor's cost.
+        return address_of(self.empty((size,), torch.uint8))
 
     def launch(self, args: capi.Struct) -> None:
-        index: int | None = self.device.index  # A CPU tensor has none.
-        if index is None:
-            cpu_context(torch.get_num_threads()).launch(self.name, args)
+        index = self.device.index
+        if self.device.type == "cpu":
+            context, stream, slot = cpu_context(self.ask(torch.get_num_threads, [])), None, -1
         else:
             # torch.cuda.current_stream(index).cuda_stream, without building a Stream each time.
-            gpu_context(index).launch(self.name, args, torch._C._cuda_getCurrentRawStream(index))
+            current = torch._C._cuda_getCurrentRawStream
+            context, stream = gpu_context(index), current(index)
+            slot = self._recording.step(current, [], index, gave=stream) if self._recording else -1
+        context.launch(self.name, args, stream)
+        if self._recording:
+            self._recording.launch(context, self.name, args, self._structs, slot)
 
-    def finish(self, args: capi.Struct) -> None:
-        self.launch(args)
-        self.settle()
+    def run_on_host(self, function: str, args: capi.Struct) -> None:
+        """Calls a function that takes no context."""
+        load().call(function, ctypes.byref(args))
+        if self._recording:
+            self._recording.launch(load(), function, args, self._structs)
 
     def settle(self) -> None:
         """After the last launch."""
+        if changed := [tensor for tensor, written in self._written if written is tensor]:
+            self.do(_count_change, changed)
         for tensor, written in self._written:
-            if written is tensor:
-                torch.autograd.graph.increment_version(tensor)
-            else:
-                tensor.copy_(written)
+            if written is not tensor:
+                self.do(Tensor.copy_, [tensor, written])
 
 
-def _either(types: Types) -> str:
-    return " or ".join(map(str, types))
+def _count_change(*tensors: Tensor) -> None:
+    torch._C._increment_version(tensors)
 
 
-def float_code(name: str, dtype: torch.dtype) -> int:
-    if dtype not in FLOATS:
-        raise InvalidArgument(f"{name} is {dtype}; it must be {_either(FLOATS)}")
-    return DTYPES[dtype]
+def require_type(name: str, dtype: torch.dtype, types: Types) -> None:
+    if dtype not in types:
+        raise InvalidArgument(f"{name} is {dtype}; it must be {' or '.join(map(str, types))}")
+
+
+def require_shape(name: str, tensor: Tensor | None, shape: Shape) -> None:
+    if tensor is None or shape is None:
+        return
+    if isinstance(shape, tuple):
+        if tensor.shape != shape:
+            given = list(tensor.shape)
+            raise InvalidArgument(f"{name} has shape {given}; it must be {list(shape)}")
+    elif tensor.numel() != shape:
+        raise InvalidArgument(f"{name} has {tensor.numel()} elements; it must have {shape}")
 
 
 def sizes(name: str, tensor: Tensor, *dimensions: str) -> torch.Size:
@@ -138,11 +172,6 @@ def in_range(name: str, value: int, low: int, high: int) -> int:
     if not low <= value <= high:
         raise InvalidArgument(f"{name} is {value}; it must be from {low} to {high}")
     return value
-
-
-def int32(name: str, value: int) -> int:
-    """ctypes would keep the low bits of a larger one."""
-    return in_range(name, value, -(2**31), 2**31 - 1)
 
 
 def ceil_div(a: int, b: int) -> int:

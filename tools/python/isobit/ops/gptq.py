@@ -1,19 +1,18 @@
 """Dequantization of GPTQ and AWQ weights. docs/operators/gptq.md gives the arithmetic."""
 
-import ctypes
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from isobit import capi
-from isobit.library import InvalidArgument, choose
-from isobit.ops.call import FLOATS, I32, Call, ceil_div, float_code, sizes
+from isobit.library import InvalidArgument
+from isobit.ops.binding import inside, run
+from isobit.ops.call import Call, ceil_div, sizes
 from isobit.ops.registry import operator
 
 
-def read_weight(
-    call: Call,
+def weight_fields(
     qweight: Tensor,
     qzeros: Tensor,
     scales: Tensor,
@@ -22,11 +21,11 @@ def read_weight(
     bits: int,
     group_size: int | None,
     in_features: int | None,
-) -> dict[str, int]:
-    """The fields of a gptq_weight."""
+) -> dict[str, Any]:
+    """Those of a gptq_weight."""
     if bits not in (2, 3, 4, 8):
         raise InvalidArgument(f"bits is {bits}; it must be 2, 3, 4 or 8")
-    groups, columns = sizes("scales", scales, "G", "N")
+    groups = sizes("scales", scales, "G", "N")[0]
     rows = sizes("qweight", qweight, "rows", "columns")[0]
     if in_features is not None:
         rows = in_features
@@ -34,21 +33,9 @@ def read_weight(
         rows = g_idx.numel()
     elif format != "awq":
         rows = rows * 32 // bits
-    words = ceil_div(columns * bits, 32)
-    packed_shape = (rows, words) if format == "awq" else (ceil_div(rows * bits, 32), columns)
-    return {
-        "format": choose("format", format, capi.GPTQ_FORMATS),
-        "bits": bits,
-        "qweight": call.read("qweight", qweight, I32, packed_shape),
-        "qzeros": call.read("qzeros", qzeros, I32, (groups, words)),
-        "scales": call.read("scales", scales, FLOATS),
-        "g_idx": call.read("g_idx", g_idx, I32, (rows,)),
-        "scale_dtype": float_code("scales", scales.dtype),
-        "rows": rows,
-        "columns": columns,
-        "groups": groups,
-        "group_size": _group_size(group_size, rows, groups, indexed=g_idx is not None),
-    }
+    size = _group_size(group_size, rows, groups, indexed=g_idx is not None)
+    tensors = dict(scales=scales, qweight=qweight, qzeros=qzeros, g_idx=g_idx)
+    return dict(tensors, format=format, bits=bits, rows=rows, group_size=size)
 
 
 def evident_group_size(rows: int, groups: int) -> int | None:
@@ -126,27 +113,10 @@ def gptq_dequantize(
         k_range: (start, stop), for a shard of the inputs.
         n_range: Likewise, of the outputs.
     """
-    call = Call("gptq_dequantize", qweight)
-    fields = read_weight(
-        call, qweight, qzeros, scales, g_idx, format, bits, group_size, in_features
+    weight = weight_fields(qweight, qzeros, scales, g_idx, format, bits, group_size, in_features)
+    given = inside("weight", **weight) | dict(layout=layout, dtype=dtype or scales.dtype)
+    given["first_row"], given["row_count"] = span("k_range", k_range, weight["rows"])
+    given["first_column"], given["column_count"] = span("n_range", n_range, scales.shape[1])
+    return run(
+        Call("gptq_dequantize", qweight), given, "out", labels={"weight.rows": "in_features"}
     )
-    first_row, rows = span("k_range", k_range, fields["rows"])
-    first_column, columns = span("n_range", n_range, fields["columns"])
-    layout_code = choose("layout", layout, capi.GPTQ_LAYOUTS)
-    dtype = dtype or scales.dtype
-    dtype_code = float_code("dtype", dtype)
-    out = call.empty((columns, rows) if layout == "nk" else (rows, columns), dtype)
-    if call.is_real:
-        weight = capi.gptq_weight(**fields)
-        args = capi.gptq_dequantize_args(
-            weight=ctypes.addressof(weight),
-            layout=layout_code,
-            dtype=dtype_code,
-            first_row=first_row,
-            row_count=rows,
-            first_column=first_column,
-            column_count=columns,
-            out=out.data_ptr(),
-        )
-        call.finish(args)
-    return out

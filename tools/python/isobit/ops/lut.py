@@ -9,28 +9,17 @@ from torch import Tensor
 
 from isobit import capi
 from isobit.library import InvalidArgument, choose
-from isobit.ops.call import F32, U8, Call, ceil_div, float_code, in_range, sizes
+from isobit.ops.binding import run
+from isobit.ops.call import Call, ceil_div, in_range, require_shape, sizes
 from isobit.ops.registry import operator
 
 GGML_BLOCK_BYTES = {"q4_0": 18, "iq4_nl": 18, "mxfp4": 17}
-E8M0 = (torch.uint8, torch.float8_e8m0fnu)
-E4M3 = (torch.uint8, torch.float8_e4m3fn)
-_TABLE_ENTRIES = {"table_16": 16, "table_256": 256}
+Fields = dict[str, Any]
 
 
 def byte_count(tensor: Tensor) -> int:
     """Tensor.nbytes refuses symbolic shapes."""
     return int(tensor.element_size()) * tensor.numel()  # type: ignore[no-any-return, unused-ignore]
-
-
-def codes_per_byte(format: str) -> int:
-    return 1 if format in ("table_256", "int8_rows") else 2
-
-
-def read_table(call: Call, format: str, table: Tensor | None) -> int:
-    if (table is None) == (format in _TABLE_ENTRIES):
-        raise InvalidArgument(f"format {format!r} {'needs a' if table is None else 'has no'} table")
-    return call.read("table", table, F32, _TABLE_ENTRIES.get(format))
 
 
 def block_count(name: str, elements: int, block_size: int) -> int:
@@ -39,25 +28,29 @@ def block_count(name: str, elements: int, block_size: int) -> int:
     return ceil_div(elements, block_size)
 
 
-def read_scales(
-    call: Call,
+def scale_fields(
     blocks: int,
     absmax: Tensor,
     nested_table: Tensor | None,
     nested_absmax: Tensor | None,
     nested_block_size: int,
     nested_offset: float,
-) -> dict[str, Any]:
-    """The struct fields for bitsandbytes' scales, plain or nested."""
+) -> Fields:
+    """bitsandbytes' scales, plain or nested.
+
+    The library would take more of them than it reads, but that is the sign of a wrong block size.
+    """
+    require_shape("absmax", absmax, blocks)
     if nested_table is None and nested_absmax is None:
-        return {"absmax": call.read("absmax", absmax, F32, blocks)}
+        return {"absmax": absmax}
     if nested_table is None or nested_absmax is None:
         raise InvalidArgument("nested scales need both nested_table and nested_absmax")
     groups = block_count("nested_block_size", blocks, nested_block_size)
+    require_shape("nested_absmax", nested_absmax, groups)
     return {
-        "absmax_codes": call.read("absmax", absmax, U8, blocks),
-        "nested_table": call.read("nested_table", nested_table, F32, 256),
-        "nested_absmax": call.read("nested_absmax", nested_absmax, F32, groups),
+        "absmax_codes": absmax,
+        "nested_table": nested_table,
+        "nested_absmax": nested_absmax,
         "nested_block_size": nested_block_size,
         "nested_offset": nested_offset,
     }
@@ -71,18 +64,13 @@ def ggml_elements(blocks: Tensor, type: str) -> int:
     return 32 * (blocks.numel() // size)  # type: ignore[no-any-return, unused-ignore]
 
 
-def _output(call: Call, shape: Sequence[int], dtype: torch.dtype, first: int, held: int) -> Tensor:
-    """For elements `first` onward, of a tensor that has `held`."""
-    float_code("dtype", dtype)
-    if any(size < 0 for size in shape) or math.prod(shape) > held:
+def _decode(call: Call, given: Fields, shape: Sequence[int], first: int, held: int) -> Tensor:
+    """Elements `first` onward, of a tensor that has `held`."""
+    count = math.prod(shape)
+    if any(size < 0 for size in shape) or count > held:
         raise InvalidArgument(f"shape is {list(shape)}, but the input holds {held} elements")
-    in_range("first", first, 0, held - math.prod(shape))
-    return call.empty(shape, dtype)
-
-
-def _range_fields(out: Tensor, first: int) -> dict[str, int]:
-    dtype = float_code("dtype", out.dtype)
-    return {"dtype": dtype, "first": first, "count": out.numel(), "out": out.data_ptr()}
+    given = given | {"first": in_range("first", first, 0, held - count), "count": count}
+    return run(call, given, "out", shapes={"out": shape}, labels={"absmax_codes": "absmax"})
 
 
 @operator()
@@ -112,19 +100,16 @@ def lut_dequantize(
         nested_table: float32 [256], for nested scales.
         nested_absmax: float32, one for each nested_block_size blocks.
     """
-    call = Call("lut_dequantize", codes)
-    format_code = choose("format", format, capi.LUT_FORMATS)
-    held = byte_count(codes) * codes_per_byte(format)
+    choose("format", format, capi.LUT_FORMATS)
+    held = byte_count(codes) * (1 if format in ("table_256", "int8_rows") else 2)
     blocks = block_count("block_size", held, block_size)
-    fields = read_scales(
-        call, blocks, absmax, nested_table, nested_absmax, nested_block_size, nested_offset
+    given: Fields = dict(
+        codes=codes, format=format, block_size=block_size, dtype=dtype, table=table
     )
-    fields.update(codes=call.read("codes", codes, None), table=read_table(call, format, table))
-    out = _output(call, shape, dtype, first, held)
-    if call.is_real:
-        fields.update(_range_fields(out, first))
-        call.finish(capi.lut_dequantize_args(format=format_code, block_size=block_size, **fields))
-    return out
+    given |= scale_fields(
+        blocks, absmax, nested_table, nested_absmax, nested_block_size, nested_offset
+    )
+    return _decode(Call("lut_dequantize", codes), given, shape, first, held)
 
 
 @operator()
@@ -139,23 +124,16 @@ def ggml_dequantize(
 
     The result has `shape`, and holds the flattened tensor's elements from `first` on.
     """
-    call = Call("ggml_dequantize", blocks)
-    address = call.read("blocks", blocks, U8)
-    out = _output(call, shape, dtype, first, ggml_elements(blocks, type))
-    if call.is_real:
-        fields = _range_fields(out, first)
-        call.finish(capi.ggml_dequantize_args(type=capi.GGML_TYPES[type], blocks=address, **fields))
-    return out
+    given = dict(blocks=blocks, type=type, dtype=dtype)
+    return _decode(
+        Call("ggml_dequantize", blocks), given, shape, first, ggml_elements(blocks, type)
+    )
 
 
-def read_mxfp4(call: Call, codes: Tensor, scales: Tensor) -> dict[str, int]:
+def require_mxfp4(codes: Tensor, scales: Tensor) -> None:
     shape = sizes("scales", scales, "...", "N", "K / 32")
     flat = codes.dim() == scales.dim()
-    codes_shape = (*shape[:-1], 16 * shape[-1]) if flat else (*shape, 16)
-    return {
-        "codes": call.read("codes", codes, U8, codes_shape),
-        "scales": call.read("scales", scales, E8M0),
-    }
+    require_shape("codes", codes, (*shape[:-1], 16 * shape[-1]) if flat else (*shape, 16))
 
 
 @operator()
@@ -168,16 +146,9 @@ def mxfp4_dequantize(
         codes: uint8 [..., N, K / 32, 16] or [..., N, K / 2].
         scales: uint8 or float8_e8m0fnu [..., N, K / 32].
     """
-    call = Call("mxfp4_dequantize", codes)
-    fields = read_mxfp4(call, codes, scales)
-    fields.update(dtype=float_code("dtype", dtype), transpose=transpose)
-    *matrices, rows, blocks = scales.shape
-    columns = 32 * blocks
-    out = call.empty((*matrices, columns, rows) if transpose else (*matrices, rows, columns), dtype)
-    if call.is_real:
-        fields.update(matrices=math.prod(matrices), rows=rows, columns=columns)
-        call.finish(capi.mxfp4_dequantize_args(out=out.data_ptr(), **fields))
-    return out
+    require_mxfp4(codes, scales)
+    given = dict(codes=codes, scales=scales, dtype=dtype, transpose=transpose)
+    return run(Call("mxfp4_dequantize", codes), given, "out")
 
 
 @operator()
@@ -197,15 +168,11 @@ def nvfp4_dequantize(
         scaling: "multiply" for ModelOpt's weight_scale_2, or "divide" for compressed-tensors'
             weight_global_scale.
     """
-    call = Call("nvfp4_dequantize", codes)
     *rows, blocks = sizes("scales", scales, "...", "K / 16")
-    fields = {
-        "scaling": choose("scaling", scaling, capi.NVFP4_SCALINGS),
-        "codes": call.read("codes", codes, U8, (*rows, 8 * blocks)),
-        "scales": call.read("scales", scales, E4M3),
-        "tensor_scale": call.read("tensor_scale", tensor_scale, F32, 1),
-    }
-    out = _output(call, (*rows, 16 * blocks), dtype, 0, 2 * codes.numel())
-    if call.is_real:
-        call.finish(capi.nvfp4_dequantize_args(**fields, **_range_fields(out, 0)))
-    return out
+    require_shape("codes", codes, (*rows, 8 * blocks))
+    given = dict(
+        codes=codes, scales=scales, tensor_scale=tensor_scale, scaling=scaling, dtype=dtype
+    )
+    return _decode(
+        Call("nvfp4_dequantize", codes), given, (*rows, 16 * blocks), 0, 2 * codes.numel()
+    )

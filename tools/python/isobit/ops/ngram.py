@@ -2,46 +2,25 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from isobit import capi
-from isobit.library import InvalidArgument, choose, load
-from isobit.ops.call import DTYPES, FLAGS, I32, I64, Call, float_code, in_range, int32, sizes
+from isobit.library import InvalidArgument, load
+from isobit.ops.binding import inside, run
+from isobit.ops.call import Call, in_range
+from isobit.ops.described import described
 from isobit.ops.registry import operator
 
-Fields = dict[str, int]
-
-_TOKEN_TYPES = (torch.uint16, torch.int32, torch.int64)
+Fields = dict[str, Any]
 
 
-def _read_batch(
-    call: Call,
-    tokens: Tensor,
-    offsets: Tensor | None,
-    history: Tensor | None,
-    slots: Tensor | None,
-    fresh: Tensor | None,
-) -> Fields:
-    sequences = 1 if offsets is None else sizes("offsets", offsets, "B + 1")[0] - 1
-    if sequences < 0:
-        raise InvalidArgument("offsets is empty; it must have one more entry than the sequences")
-    held = (0, 0) if history is None else sizes("history", history, "slots", "length")
-    take_history = call.update if call.name == "ngram_commit" else call.read
-    return {
-        "count": sizes("tokens", tokens, "T")[0],
-        "tokens": call.read("tokens", tokens, _TOKEN_TYPES),
-        "token_type": DTYPES[tokens.dtype],
-        "offsets": call.read("offsets", offsets, I32),
-        "sequences": sequences,
-        "history": take_history("history", history, I32),
-        "history_slots": held[0],
-        "history_length": held[1],
-        "slots": call.read("slots", slots, I32, (sequences,)),
-        "fresh": call.read("fresh", fresh, FLAGS, (sequences,)),
-    }
+def _batch(*tensors: Tensor | None) -> Fields:
+    names = "batch.tokens", "batch.offsets", "batch.history", "batch.slots", "batch.fresh", "faults"
+    return dict(zip(names, tensors, strict=True))
 
 
 def _bigram_rule(modulus: int, multipliers: Sequence[int] | None) -> Fields:
@@ -49,53 +28,19 @@ def _bigram_rule(modulus: int, multipliers: Sequence[int] | None) -> Fields:
     if multipliers is not None and (len(multipliers) != 2 or 0 in multipliers):
         raise InvalidArgument(f"multipliers is {list(multipliers)}; it must be two nonzero numbers")
     current, previous = multipliers or (0, 0)
-    return {
-        "modulus": modulus,
-        "current_multiplier": int32("multipliers[0]", current),
-        "previous_multiplier": int32("multipliers[1]", previous),
-    }
+    return inside("rule", modulus=modulus, current_multiplier=current, previous_multiplier=previous)
 
 
-def _read_rule(
-    call: Call,
-    multipliers: Tensor,
-    moduli: Tensor,
-    row_offsets: Tensor,
-    combine: str,
-    pad: int,
-    token_map: Tensor | None,
-    barrier_token: int | None,
-    barrier_step: int,
+def _ngram_rule(
+    token_map: Tensor | None, barrier_token: int | None, barrier_step: int, **others: Any
 ) -> Fields:
-    columns, order = sizes("multipliers", multipliers, "C", "order")
-    barrier = f"barrier_from_step_{in_range('barrier_step', barrier_step, 0, 1)}"
-    map_size = 0 if token_map is None else sizes("token_map", token_map, "vocabulary")[0]
-    if token_map is not None and map_size == 0:
+    if token_map is not None and token_map.numel() == 0:
         raise InvalidArgument("token_map is empty")
-    return {
-        "order": order,
-        "columns": columns,
-        "multipliers": call.read("multipliers", multipliers, I64),
-        "moduli": call.read("moduli", moduli, I64, (columns,)),
-        "row_offsets": call.read("row_offsets", row_offsets, I64, (columns,)),
-        "token_map": call.read("token_map", token_map, I32),
-        "token_map_size": map_size,
-        "pad": pad,
-        "barrier_token": barrier_token or 0,
-        "barrier": capi.NGRAM_BARRIERS["no_barrier" if barrier_token is None else barrier],
-        "combine": choose("combine", combine, capi.NGRAM_COMBINES),
-    }
-
-
-def _read_table(call: Call, table: Tensor) -> Fields:
-    rows, width = sizes("table", table, "rows", "width")
-    address = call.read("table", table, None)
-    return {"table": address, "table_rows": rows, "row_bytes": width * table.element_size()}
-
-
-def _finish(call: Call, args: type[capi.Struct], batch: Fields, rule: Fields, **rest: int) -> None:
-    rule_struct = capi.bigram_rule if "modulus" in rule else capi.ngram_rule
-    call.finish(args(batch=capi.token_batch(**batch), rule=rule_struct(**rule), **rest))
+    step = in_range("barrier_step", barrier_step, 0, 1)
+    barrier = "no_barrier" if barrier_token is None else f"barrier_from_step_{step}"
+    return inside(
+        "rule", **others, token_map=token_map, barrier_token=barrier_token, barrier=barrier
+    )
 
 
 @operator(mutates=["faults"])
@@ -120,13 +65,8 @@ def bigram_hash(
         fresh: bool [B]. A fresh sequence ignores what its slot holds.
         faults: uint8 [8]. A bad value in a tensor sets one of them: see capi.NGRAM_FAULTS.
     """
-    call = Call("bigram_hash", tokens)
-    batch = _read_batch(call, tokens, offsets, history, slots, fresh)
-    rule, flags = _bigram_rule(modulus, multipliers), call.faults(faults)
-    ids = call.empty(tokens.shape, torch.int32)
-    if call.is_real:
-        _finish(call, capi.bigram_hash_args, batch, rule, ids=ids.data_ptr(), faults=flags)
-    return ids
+    given = _batch(tokens, offsets, history, slots, fresh, faults)
+    return run(Call("bigram_hash", tokens), given | _bigram_rule(modulus, multipliers), "ids")
 
 
 @operator(mutates=["faults"])
@@ -148,19 +88,11 @@ def bigram_embed(
         table: [more than modulus, width], of any type.
         signs: [rows, width], of the table's type. Its rows multiply the table's.
     """
-    call = Call("bigram_embed", tokens)
-    batch = _read_batch(call, tokens, offsets, history, slots, fresh)
-    rule, fields = _bigram_rule(modulus, multipliers), _read_table(call, table)
-    fields["faults"] = call.faults(faults)
+    given = _batch(tokens, offsets, history, slots, fresh, faults)
+    given |= _bigram_rule(modulus, multipliers) | {"table": table}
     if signs is not None:
-        rows = sizes("signs", signs, "rows", "width")[0]
-        fields["sign_rows"] = in_range("signs' number of rows", rows, 1, 2**31 - 1)
-        fields["dtype"] = float_code("table", table.dtype)
-        fields["signs"] = call.read("signs", signs, (table.dtype,), (rows, table.shape[1]))
-    out = call.empty((*tokens.shape, table.shape[1]), table.dtype)
-    if call.is_real:
-        _finish(call, capi.bigram_embed_args, batch, rule, out=out.data_ptr(), **fields)
-    return out
+        given.update(signs=signs, dtype=table.dtype)
+    return run(Call("bigram_embed", tokens), given, "out", labels={"dtype": "table"})
 
 
 @operator(mutates=["faults"])
@@ -192,15 +124,12 @@ def ngram_hash(
         barrier_token: It and all older tokens count as missing.
         barrier_step: 0, or 1 to keep a barrier that is the current token.
     """
-    call = Call("ngram_hash", tokens)
-    batch, flags = _read_batch(call, tokens, offsets, history, slots, fresh), call.faults(faults)
-    rule = _read_rule(
-        call, multipliers, moduli, row_offsets, combine, pad, token_map, barrier_token, barrier_step
+    given = _batch(tokens, offsets, history, slots, fresh, faults)
+    columns = dict(multipliers=multipliers, moduli=moduli, row_offsets=row_offsets)
+    given |= _ngram_rule(
+        token_map, barrier_token, barrier_step, **columns, combine=combine, pad=pad
     )
-    ids = call.empty((*tokens.shape, rule["columns"]), torch.int64)
-    if call.is_real:
-        _finish(call, capi.ngram_hash_args, batch, rule, ids=ids.data_ptr(), faults=flags)
-    return ids
+    return run(Call("ngram_hash", tokens), given, "ids")
 
 
 @operator(mutates=["faults"])
@@ -222,38 +151,21 @@ def ngram_embed(
     faults: Tensor | None = None,
 ) -> Tensor:
     """table[ngram_hash(tokens, ...)], in one launch. `table` is [rows, width], of any type."""
-    call = Call("ngram_embed", tokens)
-    batch = _read_batch(call, tokens, offsets, history, slots, fresh)
-    rule = _read_rule(
-        call, multipliers, moduli, row_offsets, combine, pad, token_map, barrier_token, barrier_step
+    given = _batch(tokens, offsets, history, slots, fresh, faults)
+    columns = dict(multipliers=multipliers, moduli=moduli, row_offsets=row_offsets)
+    given |= _ngram_rule(
+        token_map, barrier_token, barrier_step, **columns, combine=combine, pad=pad
     )
-    fields = _read_table(call, table) | {"faults": call.faults(faults)}
-    out = call.empty((*tokens.shape, rule["columns"], table.shape[1]), table.dtype)
-    if call.is_real:
-        _finish(call, capi.ngram_embed_args, batch, rule, out=out.data_ptr(), **fields)
-    return out
+    return run(Call("ngram_embed", tokens), given | {"table": table}, "out")
 
 
-@operator(mutates=["history", "faults"])
-def ngram_commit(
-    tokens: Tensor,
-    history: Tensor,
-    accepted: Tensor | None = None,
-    offsets: Tensor | None = None,
-    slots: Tensor | None = None,
-    fresh: Tensor | None = None,
-    faults: Tensor | None = None,
-) -> None:
+ngram_commit: Callable[..., None] = described(
+    "ngram_commit",
     """Appends each sequence's first `accepted` (int32 [B]; by default all) tokens to its slot.
 
     `bigram_hash` describes the other arguments. The slots must be distinct.
-    """
-    call = Call("ngram_commit", tokens)
-    batch, flags = _read_batch(call, tokens, offsets, history, slots, fresh), call.faults(faults)
-    counts = call.read("accepted", accepted, I32, (batch["sequences"],))
-    if call.is_real:
-        batch_struct = capi.token_batch(**batch)
-        call.finish(capi.ngram_commit_args(batch=batch_struct, accepted=counts, faults=flags))
+    """,
+)
 
 
 def engram_moduli(layers: int, heads: int, bases: Sequence[int]) -> tuple[Tensor, Tensor]:

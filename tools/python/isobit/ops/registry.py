@@ -7,8 +7,10 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 
 from isobit.library import Error
+from isobit.ops import eager
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -17,6 +19,7 @@ Result = TypeVar("Result")
 # operator that changes an argument.
 _LIBRARY = torch.library.Library("isobit", "DEF")
 _BACKENDS = ("CPU", "CUDA")  # ROCm's tensors have the key CUDA.
+DEFINED: set[str] = set()
 
 
 def operator(
@@ -25,12 +28,17 @@ def operator(
     """The function is the operator's schema, its kernel and its fake: see `Call.is_real`."""
 
     def define(kernel: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        op = _define(kernel, kernel, mutates)
-        _LIBRARY.impl(kernel.__name__, _autograd_kernel(op, kernel), "Autograd", with_keyset=True)
+        real = eager.replaying(kernel)
+        op = _define(kernel, real, kernel, mutates)
+        _LIBRARY.impl(kernel.__name__, _autograd_kernel(op, real), "Autograd", with_keyset=True)
 
         @functools.wraps(kernel)
-        def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            result: Result = op(*args, **kwargs)
+        def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
+            if is_dynamo_compiling() or forward_ad._current_level >= 0:
+                return op(*args, **kwargs)
+            result = eager.player.replay(kernel, args, kwargs, True)
+            if result is NotImplemented:
+                return eager.record(kernel, op, args, kwargs, True)
             return result
 
         return call
@@ -38,9 +46,15 @@ def operator(
     return define
 
 
-def _define(kernel: Callable[..., Any], fake: Callable[..., Any], mutates: Sequence[str]) -> Any:
-    name = kernel.__name__
-    schema = torch.library.infer_schema(kernel, mutates_args=mutates, op_name=name)
+def _define(
+    typed: Callable[..., Any],
+    kernel: Callable[..., Any],
+    fake: Callable[..., Any],
+    mutates: Sequence[str],
+) -> Any:
+    name = typed.__name__
+    schema = torch.library.infer_schema(typed, mutates_args=mutates, op_name=name)
+    DEFINED.add(name)
     _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     for key in _BACKENDS:
         _LIBRARY.impl(name, kernel, key)
@@ -96,7 +110,10 @@ def _refuse_gradient(grad: Tensor, name: str, shape: Sequence[int], dtype: torch
 
 # An operator, because torch.compile traces a backward pass whether or not anyone will run it.
 _REFUSE = _define(
-    _refuse_gradient, lambda grad, name, shape, dtype: grad.new_empty(shape, dtype=dtype), ()
+    _refuse_gradient,
+    _refuse_gradient,
+    lambda grad, name, shape, dtype: grad.new_empty(shape, dtype=dtype),
+    (),
 )
 
 

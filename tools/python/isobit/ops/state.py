@@ -1,6 +1,8 @@
 """Moves the rows of a recurrent-state cache. docs/operators/state.md defines a step."""
 
+import array
 import ctypes
+import functools
 import math
 from collections.abc import Sequence
 
@@ -9,7 +11,9 @@ from torch import Tensor
 
 from isobit import capi
 from isobit.library import InvalidArgument, load
-from isobit.ops.call import FLAGS, I32, U8, Call, int32, size_query, sizes
+from isobit.ops.binding import run
+from isobit.ops.call import U8, Call, size_query
+from isobit.ops.recording import address_of
 from isobit.ops.registry import operator
 
 
@@ -46,29 +50,11 @@ def state_plan(
         faults: uint8 [8]. A bad index leaves the plan empty and sets one of them: see
             capi.STATE_FAULTS. If it is not given, a bad index on the CPU is an error.
     """
-    call = Call("state_plan", source)
-    count = sizes("source", source, "count")[0]
-    fields = {
-        "source": call.read("source", source, I32),
-        "destination": call.read("destination", destination, I32, (count,)),
-        "zero_row": call.read("zero_row", zero_row, I32, 1),
-        "reset": call.read("reset", reset, FLAGS, (count,)),
-        "has_pad": pad is not None,
-        "pad": int32("pad", pad or 0),
-        "plan": call.update("plan", plan, U8),
-        "plan_bytes": plan.numel(),
-        "faults": call.faults(faults),
-    }
-    if not call.is_real:
-        return
-    size = size_query("state_plan_workspace_bytes", count, rows)
-    fields.update(rows=rows, count=count, gathered_count=gathered_count, head=head)
-    args = capi.state_plan_args(workspace=call.workspace(size), workspace_bytes=size, **fields)
-    if source.is_cpu and faults is None:
-        load().call("state_plan_write", ctypes.byref(args))
-        call.settle()
-    else:
-        call.finish(args)
+    given: dict[str, object] = dict(source=source, destination=destination, head=head, rows=rows)
+    given.update(gathered_count=gathered_count, zero_row=zero_row, reset=reset)
+    given.update(has_pad=pad is not None, pad=pad, plan=plan, faults=faults)
+    on_host = "state_plan_write" if source.is_cpu and faults is None else ""
+    run(Call("state_plan", source), given, on_host=on_host)
 
 
 def _has_plain_rows(tensor: Tensor) -> bool:
@@ -94,7 +80,7 @@ def _describe(states: Sequence[Tensor], gathered: Sequence[Tensor]) -> ctypes.Ar
     def stride(tensor: Tensor) -> int:
         return 0 if tensor.is_contiguous() else int(tensor.stride(0) * tensor.element_size())
 
-    layers = (capi.state_layer * len(states))()
+    layers: ctypes.Array[capi.Struct] = (capi.state_layer * len(states))()
     for i, layer in enumerate(states):
         layers[i] = capi.state_layer(
             states=layer.data_ptr(),
@@ -121,8 +107,28 @@ def state_table(states: Sequence[Tensor], gathered: Sequence[Tensor] = ()) -> Te
     table = torch.empty(size, dtype=torch.uint8, device="cpu")
     load().call("state_table_write", layers, len(layers), table.data_ptr(), size)
     table = table.to(states[0].device)
-    vars(table)["isobit_layers"] = bytes(layers)
+    vars(table)["isobit_layers"] = _addresses(*states, *gathered), _geometry(layers)
     return table
+
+
+def _addresses(*layers: Tensor) -> list[int]:
+    return list(map(Tensor.data_ptr, layers))
+
+
+def _geometry(layers: ctypes.Array[capi.Struct]) -> bytes:
+    sizes = [name for name, kind in capi.state_layer._fields_ if kind is ctypes.c_int64]
+    return array.array("q", [getattr(layer, name) for layer in layers for name in sizes]).tobytes()
+
+
+def _is_table_of(geometry: bytes, table: Tensor, *layers: Tensor) -> bool:
+    return getattr(table, "isobit_layers", None) == (_addresses(*layers), geometry)
+
+
+def _require_no_fault(faults: bytearray) -> None:
+    if any(faults):
+        raise InvalidArgument(
+            "plan is blank or cut short, or needs more rows than states or gathered has"
+        )
 
 
 @operator(mutates=["states", "gathered", "faults"])
@@ -143,28 +149,34 @@ def state_gather(
             not given, that is an error on the CPU.
     """
     call = Call("state_gather", plan)
-    raises = call.is_real and plan.is_cpu and faults is None
-    if raises:
-        faults = plan.new_zeros(capi.FAULT_BYTES, dtype=torch.uint8)
     _check_layers(call, states, gathered)
-    fields = {"plan": call.read("plan", plan, U8), "faults": call.faults(faults)}
-    table_address = call.read("table", table, U8)
+    call.check("plan", plan, U8)
+    for name, tensor, shape in ("table", table, None), ("faults", faults, (capi.FAULT_BYTES,)):
+        if tensor is not None:
+            call.check(name, tensor, U8, shape)
     if not call.is_real:
         return
     if plan.numel() < size_query("state_plan_bytes", 0):
         raise InvalidArgument(f"plan has {plan.numel()} bytes; make it with new_state_plan")
 
     def writable(tensor: Tensor) -> Tensor:
-        return call.stand_in(tensor, tensor if _has_plain_rows(tensor) else tensor.contiguous())
+        return call.stand_in(tensor, tensor if _has_plain_rows(tensor) else call.contiguous(tensor))
 
     layers = _describe([*map(writable, states)], [*map(writable, gathered)])
+    fields = {"plan": call.contiguous(plan).data_ptr(), "plan_bytes": plan.numel()}
     fields["in_place"] = not gathered
+    if faults is not None:
+        fields["faults"] = call.stand_in(faults, call.contiguous(faults)).data_ptr()
+    elif plan.is_cpu:
+        own_faults = call.do(bytearray, [], capi.FAULT_BYTES)
+        fields["faults"] = address_of(own_faults)
     # A table holds addresses, and torch.compile may have passed copies of its tensors.
-    if getattr(table, "isobit_layers", None) == bytes(layers):
-        call.launch(capi.state_gather_args(table=table_address, **fields))
+    is_table_of = functools.partial(_is_table_of, _geometry(layers))
+    if table is not None and call.ask(is_table_of, [table, *states, *gathered]):
+        call.launch(capi.state_gather_args(table=call.contiguous(table).data_ptr(), **fields))
     else:
         for layer in layers:
-            call.launch(capi.state_gather_args(layer=ctypes.addressof(layer), **fields))
+            call.launch(capi.state_gather_args(layer=call.point_to(layer), **fields))
     call.settle()
-    if raises and faults is not None and faults.any():
-        raise InvalidArgument("plan is blank, or needs more rows than states or gathered has")
+    if faults is None and plan.is_cpu:
+        call.do(_require_no_fault, [own_faults])
