@@ -1,7 +1,7 @@
 # Each fuzzer replays its corpus, which holds every input that ever failed, then tries a fixed number
 # of seeded mutations. For a longer run: build/host/bin/NAME_fuzzer NEW_FOLDER tests/fuzz/corpus/NAME
 
-file(GLOB parsers ${PROJECT_SOURCE_DIR}/tools/isobit/checkpoint/*.cpp ${PROJECT_SOURCE_DIR}/tools/isobit/files/*.cpp
+file(GLOB_RECURSE parsers ${PROJECT_SOURCE_DIR}/tools/isobit/checkpoint/*.cpp ${PROJECT_SOURCE_DIR}/tools/isobit/files/*.cpp
      ${PROJECT_SOURCE_DIR}/tools/isobit/conformance/*.cpp ${PROJECT_SOURCE_DIR}/tools/isobit/harness/case*.cpp
      ${PROJECT_SOURCE_DIR}/tools/isobit/operators/*/adapters.cpp ${PROJECT_SOURCE_DIR}/hip/runtime/tuning/*.cpp)
 set_property(SOURCE ${parsers} TARGET_DIRECTORY isobit_tools isobit_objects

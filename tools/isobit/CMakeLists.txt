@@ -30,7 +30,7 @@ add_library(isobit_tools STATIC ${sources} ${source_hash})
 target_include_directories(isobit_tools PUBLIC . ../dev)
 target_link_libraries(isobit_tools
   PUBLIC isobit_static isobit_internal_headers nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE OpenSSL::Crypto)
+  PRIVATE OpenSSL::Crypto isobit_highway)
 
 file(GLOB speed CONFIGURE_DEPENDS speed/*.cpp)
 add_library(isobit_bench STATIC ${speed})

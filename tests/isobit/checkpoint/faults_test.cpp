@@ -108,8 +108,9 @@ TEST_F(CheckpointFaults, AQuantStateThatDisagreesWithItsTensors) {
   expect_state_refused("blocksize", 0, "not a power of two");
   expect_state_refused("quant_type", "int3", "'int3' is not supported");
   expect_state_refused("nested_offset", "x", "nested_offset is not a finite number");
+  expect_state_refused("unknown", 1, "the setting unknown (1) is not supported");
   tensors_["a.weight.quant_map"].as<float>()[3] = 0.5F;
-  expect_state_refused("unknown", 1, "entry 3 is not that of its quant_type's table");
+  expect_state_refused("blocksize", 64, "entry 3 is not that of its quant_type's table");
 }
 
 TEST_F(CheckpointFaults, AnUnsupportedFormatIsNeverCopiedThrough) {

@@ -75,6 +75,55 @@ TEST_F(GptqCheckpoint, EverySpellingOfTheConfigIsRead) {
   expect_read_as("awq", R"({"group_size": 128, "version": "AWQLinearVersion.GEMM"})");
 }
 
+TEST_F(GptqCheckpoint, AutoRoundsPackingGivesTheZeroPoints) {
+  for (const auto& [format, packing] :
+       {std::pair{"v1", R"("sym": true)"},
+        {"v1", R"("backend": "auto")"},
+        {"v1", R"("backend": "auto_round:gptq:exllamav2")"},
+        {"v1", R"("packing_format": "auto_round:auto_gptq", "backend": "auto_round")"},
+        {"v2", R"("packing_format": "auto_round", "backend": "auto")"},
+        {"v2", R"("backend": "auto_round:exllamav2")"},
+        {"v2", R"("packing_format": "auto_round:gptqmodel")"},
+        {"awq", R"("packing_format": "auto_round:auto_awq")"}}) {
+    expect_read_as(format, R"({"quant_method": "auto-round", "group_size": 32,
+        "extra_config": {"p": {"group_size": 128}}, )" +
+                               std::string(packing) + "}");
+  }
+}
+
+TEST_F(GptqCheckpoint, TheZeroPointsAreFoundInASubmodelOrAHeader) {
+  add_layer("p", {"v2", 4, 64, 64, 32});
+  const std::string v2 = R"({"text": {"quantization_config": {"checkpoint_format": "gptq_v2"}}})";
+  put("config.json", R"({"a": {"quantization_config": {"bits": 4}}, "b": )" + v2 + "}");
+  expect_refused({"the submodels a.* and b.text.* disagree"});
+  put("config.json", R"({"thinker": )" + v2 + "}");
+  expect_converted();
+  put("config.json", "{}");
+  tools::write_tensors(input_ / "model.safetensors", tensors_,
+                       {{"gptq_checkpoint_format", "gptq_v2"}, {"gptq_desc_act", "False"}});
+  expect_converted();
+  EXPECT_EQ(tools::read_tensors(output_ / "model.safetensors").metadata.size(), 1);
+}
+
+TEST_F(GptqCheckpoint, ZeroPointsThatContradictTheirLabelAreReported) {
+  add_layer("p", {"v1", 4, 256, 64, 32});
+  const auto warns = [&](const char* label) {
+    save();
+    put("quantize_config.json", tools::Json{{"checkpoint_format", label}}.dump());
+    const Outcome outcome = dequantize({"--force"});
+    EXPECT_EQ(outcome.code, 0);
+    return outcome.err.find("if the label is wrong") != std::string::npos;
+  };
+  EXPECT_FALSE(warns("gptq") || warns("gptq_v2"));
+  // Symmetric and asymmetric zero points, as v2 stores them.
+  for (const uint32_t word : {0x88888888U, 0x78697887U}) {
+    std::ranges::fill(tensors_["p.qzeros"].as<uint32_t>(), word);
+    EXPECT_TRUE(warns("gptq") && !warns("gptq_v2"));
+    std::ranges::fill(tensors_["p.qzeros"].as<uint32_t>(), word - 0x11111111);
+    EXPECT_TRUE(warns("gptq_v2") && !warns("gptq"));
+  }
+}
+
 TEST_F(GptqCheckpoint, TheFirstConfigFoundGivesTheZeroPoints) {
   put("config.json", R"({"quantization_config": {"format": "gptq_v2"}})");
   add_layer("p", {"v2", 4, 64, 64, 32});
@@ -187,6 +236,14 @@ TEST_F(GptqCheckpoint, OtherLayoutsAreRefusedByName) {
   add_layer("p", {"v1", 4, 64, 32, 32});
   for (const auto& [config, cause] : std::map<std::string, std::string>{
            {R"({"checkpoint_format": "marlin"})", "'marlin' is not supported"},
+           {R"({"checkpoint_format": 2})", "checkpoint_format '2' is not supported"},
+           {R"({"checkpoint_format": " gptq_v2"})", "' gptq_v2' is not supported"},
+           {R"({"checkpoint_format": ["gptq_v2"]})", "is not supported"},
+           {R"({"checkpoint_format": ""})", "'' is not supported"},
+           {R"({"version": 2})", "version '2' is not supported"},
+           {R"({"quant_method": "awq", "backend": "llm-awq"})", "llm-awq"},
+           {R"({"quant_method": "auto-round", "packing_format": "auto_round:fp8"})",
+            "'auto_round:fp8'"},
            {R"({"is_marlin_format": true})", "Marlin layout is not supported"},
            {R"({"format": "gptq_p"})", "'gptq_p' is not supported"},
            {R"({"quant_method": "awq", "version": "GEMV"})", "'gemv' is not supported"},
@@ -202,6 +259,9 @@ TEST_F(GptqCheckpoint, OtherLayoutsAreRefusedByTheirTensors) {
   add_layer("p", {"awq", 4, 64, 32, 32});
   expect_tensor_refused("p.theta", Tensor::make("F16", {8}), {"p.theta", "not supported"});
   expect_tensor_refused("p.g_idx", Tensor::make("I32", {64}), {"p.g_idx", "act-order"});
+  tensors_.clear();
+  add_layer("embed_tokens", {"v1", 4, 64, 32, 32});
+  expect_refused({"embed_tokens.qweight", "stored by column"});
   // AWQ's GEMV form of 1024 inputs and 32 outputs, and then Marlin's.
   tensors_ = {{"p.qweight", Tensor::make("I32", {32, 128})},
               {"p.qzeros", Tensor::make("I32", {32, 1})}};

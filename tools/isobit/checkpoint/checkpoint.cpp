@@ -48,7 +48,8 @@ Path snapshot_of(const Path& folder) {
 
 bool index_lists_weights_file(const Path& folder) {
   if (!is_present(folder / kIndexName)) return false;
-  const Json map = read_json_object(folder / kIndexName).value("weight_map", Json());
+  Json index = read_json_object(folder / kIndexName);
+  const Json& map = index["weight_map"];
   return std::find(map.begin(), map.end(), Json(kWeightsName)) != map.end();
 }
 
@@ -66,6 +67,31 @@ void check_numbering(const Path& folder, const std::set<std::string>& names) {
   }
 }
 
+[[noreturn]] void fail_without_weights(const Path& folder) {
+  std::string advice;
+  for (const Path& name : list_folder(folder)) {
+    const std::string_view other = advice_on_other_format(name);
+    // Trainers save their arguments and their state as pickles too.
+    if (other.empty() ||
+        is_listed(name.string(), "training_args* optimizer* scheduler* rng_state*"))
+      continue;
+    advice = concat("; ", name.string(), " is ", other);
+    break;
+  }
+  fail(ISOBIT_INVALID_ARGUMENT, folder.string(), " holds no safetensors file", advice);
+}
+
+// Below the top, keys such as "quantization" may describe a model's own codebooks. The last of
+// these is MLX's.
+bool is_quantization_config(const std::string& key, const Json& value, bool at_top) {
+  if (key == "quantization_config") return true;
+  if (at_top && is_listed(key, "compression_config quantization")) return true;
+  if (find_setting(value, {"quant_method", "quant_algo"}) != nullptr) return true;
+  return is_listed(key, "*quant* compression_config") &&
+         find_setting(value, {"checkpoint_format", "config_groups", "sparsity_config", "group_size",
+                              "q_group_size", "load_in_4bit", "load_in_8bit"}) != nullptr;
+}
+
 }  // namespace
 
 std::string SourceTensor::place() const {
@@ -73,13 +99,13 @@ std::string SourceTensor::place() const {
 }
 
 void SourceTensor::expect(std::string_view wanted_type, const Shape& wanted_shape) const {
-  require(type == wanted_type && shape == wanted_shape, "its type and shape are ", type, " ",
-          to_string(shape), ", but its layer needs ", wanted_type, " ", to_string(wanted_shape));
+  if (type == wanted_type && shape == wanted_shape) return;
+  require_form(false, "its layer needs ", wanted_type, " ", to_string(wanted_shape));
 }
 
 void SourceTensor::expect_elements(std::string_view wanted_type, int64_t count) const {
-  require(type == wanted_type && element_count(shape) == count, "its type and shape are ", type,
-          " ", to_string(shape), ", but its layer needs ", count, " elements of ", wanted_type);
+  require_form(type == wanted_type && element_count(shape) == count, "its layer needs ", count,
+               " elements of ", wanted_type);
 }
 
 Tensor SourceTensor::load() const {
@@ -105,9 +131,10 @@ void Checkpoint::add_shard(const std::string& name) {
   Shard& shard = shards_.emplace_back(Shard{name, File::open(folder_ / name)});
   Header header = read_header(shard.file);
   shard.metadata = std::move(header.metadata);
-  for (const auto& [tensor_name, stored] : header.tensors) {
-    const auto [at, added] =
-        tensors_.try_emplace(tensor_name, SourceTensor{stored, tensor_name, &shard});
+  while (!header.tensors.empty()) {  // One at a time, so that no tensor is held twice.
+    auto entry = header.tensors.extract(header.tensors.begin());
+    SourceTensor tensor{std::move(entry.mapped()), entry.key(), &shard};
+    const auto [at, added] = tensors_.try_emplace(std::move(entry.key()), std::move(tensor));
     at->second.require(added, "it is also in ", name);
   }
 }
@@ -123,7 +150,7 @@ void Checkpoint::open_folder() {
     return open_indexed_shards();
   }
   const std::set<std::string> names = names_ending(folder_, ".safetensors");
-  require(!names.empty(), folder_.string(), " holds no safetensors file");
+  if (names.empty()) fail_without_weights(folder_);
   check_numbering(folder_, names);
   for (const std::string& name : names) add_shard(name);
 }
@@ -148,6 +175,7 @@ void Checkpoint::open_indexed_shards() {
     require(tensors_.contains(item.key()), path.string(), ": tensor '", item.key(),
             "' is missing from its shard ", item.value().get_ref<const std::string&>());
   }
+  index_->erase("weight_map");
 }
 
 void Checkpoint::read_configs() {
@@ -158,15 +186,31 @@ void Checkpoint::read_configs() {
   const Path path = folder_ / kConfigName;
   if (!is_present(path)) return;
   config_ = read_json_object(path);
-  std::vector<const Json*> sections{&*config_};
-  for (const auto& item : config_->items()) {
-    if (is_submodel(item.key(), item.value())) sections.push_back(&item.value());
-  }
-  for (const Json* section : sections) {
-    for (const char* key : kQuantizationKeys) {
-      const Json* values = find_setting(*section, {key});
-      if (values != nullptr && values->is_object()) quantization_.push_back({path, *values});
+  extract_configs(*config_, "");
+}
+
+// A section's own configs come before those of its parts.
+void Checkpoint::extract_configs(Json& section, const std::string& path) {
+  const auto first = std::ssize(quantization_);
+  for (auto item = section.begin(); section.is_object() && item != section.end();) {
+    const std::string key = lower_case(item.key());
+    if (!is_quantization_config(key, *item, path.empty())) {
+      ++item;
+      continue;
     }
+    const std::string place = folder_ / kConfigName;
+    const bool usual = key == "quantization_config";
+    if (item->is_object()) {
+      quantization_.insert(usual ? quantization_.begin() + first : quantization_.end(),
+                           {place, std::move(*item), path});
+    } else if (usual && !item->empty() && *item != false) {
+      fail(ISOBIT_INVALID_ARGUMENT, place, ": ", path, key, " is ", excerpt(*item),
+           ", not an object");
+    }
+    item = section.erase(item);
+  }
+  for (const auto& item : section.items()) {
+    if (item.value().is_structured()) extract_configs(item.value(), concat(path, item.key(), "."));
   }
 }
 
@@ -182,16 +226,20 @@ const SourceTensor* Checkpoint::find(const std::string& name) const {
   return found == tensors_.end() ? nullptr : &found->second;
 }
 
-const SourceTensor& Checkpoint::companion(const SourceTensor& owner,
-                                          const std::string& name) const {
-  owner.require(tensors_.contains(name), "its companion tensor '", name, "' is missing");
-  return tensors_.at(name);
+std::vector<const SourceTensor*> Checkpoint::starting_with(const std::string& prefix) const {
+  std::vector<const SourceTensor*> found;
+  for (auto at = tensors_.lower_bound(prefix);
+       at != tensors_.end() && at->first.starts_with(prefix); ++at) {
+    found.push_back(&at->second);
+  }
+  return found;
 }
 
-bool is_submodel(const std::string& key, const Json& value) {
-  const std::string name = lower_case(key);
-  return value.is_object() && name.ends_with("_config") &&
-         std::ranges::count(kQuantizationKeys, name) == 0;
+const SourceTensor& Checkpoint::companion(const SourceTensor& owner,
+                                          const std::string& name) const {
+  const SourceTensor* tensor = find(name);
+  owner.require(tensor != nullptr, "its companion tensor '", name, "' is missing");
+  return *tensor;
 }
 
 const Json* find_setting(const Json& config, std::initializer_list<std::string_view> spellings) {
@@ -202,6 +250,24 @@ const Json* find_setting(const Json& config, std::initializer_list<std::string_v
     }
   }
   return nullptr;
+}
+
+bool is_listed(std::string_view word, std::string_view list) {
+  while (!list.empty()) {
+    std::string_view entry = list.substr(0, list.find(' '));
+    list.remove_prefix(std::min(list.size(), entry.size() + 1));
+    const bool any_start = entry.starts_with('*');
+    entry.remove_prefix(any_start ? 1 : 0);
+    const bool any_end = entry.ends_with('*');
+    entry.remove_suffix(any_end ? 1 : 0);
+    if (any_start && any_end ? word.find(entry) != std::string_view::npos
+        : any_start          ? word.ends_with(entry)
+        : any_end            ? word.starts_with(entry)
+                             : word == entry) {
+      return true;
+    }
+  }
+  return false;
 }
 
 std::optional<std::string> without_suffix(const std::string& name, std::string_view suffix) {

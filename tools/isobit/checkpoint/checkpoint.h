@@ -36,6 +36,13 @@ struct SourceTensor : StoredTensor {
     if (!condition) fail(ISOBIT_INVALID_ARGUMENT, place(), ": ", pieces...);
   }
 
+  // Fails with that place, its type and shape, and what is wanted instead.
+  template <class... Pieces>
+  void require_form(bool condition, const Pieces&... wanted) const {
+    if (condition) return;
+    require(false, "its type and shape are ", type, " ", to_string(shape), ", but ", wanted...);
+  }
+
   // Fail unless it has this type, and this shape or this number of elements.
   void expect(std::string_view wanted_type, const Shape& wanted_shape) const;
   void expect_elements(std::string_view wanted_type, int64_t count) const;
@@ -48,6 +55,7 @@ struct SourceTensor : StoredTensor {
 struct QuantizationConfig {
   std::string place;  // The file.
   Json values;
+  std::string section;  // The submodel's path in config.json, with a final dot. Often empty.
 };
 
 class Checkpoint {
@@ -62,11 +70,12 @@ class Checkpoint {
   [[nodiscard]] bool is_single_file() const { return single_file_; }
   [[nodiscard]] const std::deque<Shard>& shards() const { return shards_; }
   [[nodiscard]] const std::map<std::string, SourceTensor>& tensors() const { return tensors_; }
+  // config.json without its quantization configs, and the index without its weight_map.
   [[nodiscard]] const std::optional<Json>& config() const { return config_; }
   [[nodiscard]] const std::optional<Json>& index() const { return index_; }
   [[nodiscard]] const std::string& index_name() const { return index_name_; }
 
-  // All that there are, the one that takes precedence first.
+  // Those of kQuantizationFiles and of config.json at any depth, in order of precedence.
   [[nodiscard]] const std::deque<QuantizationConfig>& quantization_configs() const {
     return quantization_;
   }
@@ -75,6 +84,9 @@ class Checkpoint {
   [[nodiscard]] isobit_dtype model_dtype(isobit_dtype otherwise) const;
 
   [[nodiscard]] const SourceTensor* find(const std::string& name) const;
+
+  // The tensors whose names start so, in order.
+  [[nodiscard]] std::vector<const SourceTensor*> starting_with(const std::string& prefix) const;
 
   // A tensor that `owner` cannot be decoded without.
   [[nodiscard]] const SourceTensor& companion(const SourceTensor& owner,
@@ -85,6 +97,7 @@ class Checkpoint {
   void open_indexed_shards();
   void open_folder();
   void read_configs();
+  void extract_configs(Json& section, const std::string& path);
 
   Path folder_;
   bool single_file_ = false;
@@ -100,16 +113,17 @@ class Checkpoint {
 inline constexpr std::string_view kQuantizationFiles[] = {
     "quantize_config.json", "quant_config.json", "hf_quant_config.json"};
 
-// Keys of config.json, or of a submodel's section, that hold one. The last is MLX's.
-inline constexpr const char* kQuantizationKeys[] = {"quantization_config", "compression_config",
-                                                    "quantization"};
-
-// Whether a member of config.json is such as text_config or llm_config.
-bool is_submodel(const std::string& key, const Json& value);
+// Some tools repeat the settings here. Loaders pass it over, so it may outlive the quantized
+// layers.
+inline constexpr std::string_view kRepeatedConfigName = "quantization_config.json";
 
 // A member of a config under the first of its spellings that is present and not null, in either
 // letter case. Null if there is none.
 const Json* find_setting(const Json& config, std::initializer_list<std::string_view> spellings);
+
+// Whether the word is among those of a list, which spaces separate. A listed word may start or end
+// with a * that stands for any text.
+bool is_listed(std::string_view word, std::string_view list);
 
 // The name without that ending, if it has it.
 std::optional<std::string> without_suffix(const std::string& name, std::string_view suffix);

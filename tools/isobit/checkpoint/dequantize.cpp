@@ -5,24 +5,27 @@
 namespace isobit::tools {
 namespace {
 
-NewLayer plain_layer(const Conversion& plain) {
-  return {plain.sources,
-          {{plain.name, {type_name(plain.dtype), plain.shape}}},
-          [plain](Stage& stage, const File& file, const Header& header) {
-            stage.write_tensor(file, header.tensors.at(plain.name), plain.transposed,
-                               [&] { plain.write(stage, plain.dtype); });
+NewLayer plain_layer(Conversion& plain, isobit_dtype dtype) {
+  return {std::move(plain.sources),
+          {{plain.name, {type_name(dtype), std::move(plain.shape)}}},
+          [name = plain.name, write = std::move(plain.write), dtype](Stage& stage, const File& file,
+                                                                     const Header& header) {
+            stage.write_tensor(file, header.tensors.at(name), [&] { write(stage, dtype); });
           }};
 }
 
 }  // namespace
 
 RewriteSummary dequantize_checkpoint(const Context& context, const RewriteRequest& request,
-                                     isobit_dtype dtype, isobit_gptq_format gptq_zeros) {
+                                     isobit_dtype dtype, isobit_gptq_format gptq_zeros,
+                                     const std::vector<std::string>& harmless) {
   return rewrite_checkpoint(context, request, [&](const Checkpoint& checkpoint) {
-    Rewrite rewrite;
-    for (Conversion& plain : find_conversions(checkpoint, {gptq_zeros, request.warn})) {
-      if (dtype != 0) plain.dtype = dtype;
-      rewrite.layers[plain.name] = plain_layer(plain);
+    Layers layers = find_layers(checkpoint, {gptq_zeros, request.warn, harmless});
+    Rewrite rewrite{.dropped = std::move(layers.dropped)};
+    for (Conversion& plain : layers.converted) {
+      NewLayer layer =
+          plain_layer(plain, dtype == 0 || plain.format == kPlainFormat ? plain.dtype : dtype);
+      rewrite.layers[std::move(plain.name)] = std::move(layer);
     }
     if (checkpoint.config()) rewrite.config = plain_config(*checkpoint.config(), dtype);
     return rewrite;

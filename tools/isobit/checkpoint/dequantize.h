@@ -7,8 +7,9 @@
 namespace isobit::tools {
 
 // A dtype of 0 gives each tensor the type that it had before quantizing. Zero points of 0 follow
-// the config.
+// the config. `harmless` is as in FormatOptions.
 RewriteSummary dequantize_checkpoint(const Context& context, const RewriteRequest& request,
-                                     isobit_dtype dtype = 0, isobit_gptq_format gptq_zeros = 0);
+                                     isobit_dtype dtype = 0, isobit_gptq_format gptq_zeros = 0,
+                                     const std::vector<std::string>& harmless = {});
 
 }  // namespace isobit::tools

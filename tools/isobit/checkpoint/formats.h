@@ -1,4 +1,10 @@
-// The quantized formats that `isobit dequantize` reads.
+// Finds the quantized layers of a checkpoint, and decodes them. A model loader needs only this:
+//
+//   const Checkpoint checkpoint(path);
+//   for (const Conversion& layer : find_layers(checkpoint).converted) {
+//     if (layer.format == "awq") keep_packed(layer.sources);
+//     else use(layer.name, decode(context, layer));
+//   }
 #pragma once
 
 #include <functional>
@@ -18,25 +24,43 @@ struct FormatOptions {
   isobit_gptq_format gptq_zeros = 0;  // 0 follows the config.
   // Told of what is doubtful but does not stop the work.
   std::function<void(const std::string&)> warn = [](const std::string&) {};
+  // Settings, header entries and tensors that the user knows to leave the weights as they are.
+  std::vector<std::string> harmless;
 };
 
-// One plain tensor, made from quantized ones.
+// One tensor of the plain model, made from others. It points into its checkpoint.
 struct Conversion {
   std::string name;
   Shape shape;
   isobit_dtype dtype = 0;  // Before quantizing, as far as the checkpoint says.
-  // They are left out of the output. The first one's shard gets the plain tensor.
+  // They are left out of the output. The first holds the codes, and its shard gets the plain
+  // tensor.
   std::vector<const SourceTensor*> sources;
-  // Emits the tensor's bytes in order, in the given type. Not called for an empty tensor.
+  // Emits the tensor's bytes in the given type. Not called for an empty tensor.
   std::function<void(Stage&, isobit_dtype)> write;
-  bool transposed = false;  // `write` emits the transpose of a matrix of this shape.
+  // Such as "nf4", "gptq-v2" or "fp8-e4m3": see docs/checkpoints.md.
+  std::string_view format;
+  // The plain tensor is more than its sources decoded: it is transposed, stacked or rescaled too.
+  bool rearranged = false;
 };
 
-// Each finds the layers of one format by their tensors. It checks them fully, so that a faulty
-// checkpoint is refused before any long work.
-std::vector<Conversion> find_float4(const Checkpoint& checkpoint);
-std::vector<Conversion> find_bitsandbytes(const Checkpoint& checkpoint);
-std::vector<Conversion> find_gptq(const Checkpoint& checkpoint, const FormatOptions& options);
+// The format of a tensor that was never quantized, but has another name or shape in the plain
+// model.
+inline constexpr std::string_view kPlainFormat = "plain";
+
+// Any tensor that is in neither list, nor a source, belongs to the plain model as it is.
+struct Layers {
+  std::vector<Conversion> converted;
+  std::vector<const SourceTensor*> dropped;  // They quantize activations or the attention's cache.
+};
+
+// Checks every layer fully, so that a faulty checkpoint is refused before any long work. Fails for
+// a setting, a header mark or a tensor beside a quantized layer that it does not understand.
+Layers find_layers(const Checkpoint& checkpoint, const FormatOptions& options = {});
+
+// The whole tensor, on the host. A dtype of 0 gives the layer's own. To stream it instead, call its
+// `write` within Stage::collect.
+Tensor decode(const Context& context, const Conversion& layer, isobit_dtype dtype = 0);
 
 // GPT-2 and its kin hold some weights as [inputs, outputs]. Quantizers store them as any other
 // linear layer, the other way round.
@@ -44,9 +68,5 @@ bool is_conv1d(const Checkpoint& checkpoint, const std::string& name);
 
 // Whether a tensor of that name and type belongs to a quantized layer, of any format.
 bool looks_quantized(const std::string& name, const std::string& type);
-
-// The layers of every format. Fails if anything else in the checkpoint looks quantized.
-std::vector<Conversion> find_conversions(const Checkpoint& checkpoint,
-                                         const FormatOptions& options);
 
 }  // namespace isobit::tools

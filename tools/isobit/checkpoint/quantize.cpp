@@ -61,10 +61,10 @@ class Layer {
     };
     const auto write_buffer = [&](const std::string& suffix, const void* data) {
       const StoredTensor& tensor = stored(suffix);
-      stage.write_tensor(file, tensor, false, [&] { stage.emit(data, tensor.bytes); });
+      stage.write_tensor(file, tensor, [&] { stage.emit(data, tensor.bytes); });
     };
     auto* absmax = static_cast<float*>(stage.buffer("absmax", 4 * blocks_));
-    stage.write_tensor(file, stored(""), false, [&] { emit_codes(stage, absmax); });
+    stage.write_tensor(file, stored(""), [&] { emit_codes(stage, absmax); });
     stage.write_tensor(file, stored(".quant_map"), quant_map(settings_->format));
     float offset = 0;
     if (settings_->nested) {

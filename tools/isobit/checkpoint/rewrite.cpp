@@ -1,9 +1,9 @@
 #include "checkpoint/rewrite.h"
 
 #include <algorithm>
-#include <set>
 
 #include "checkpoint/earlier_output.h"
+#include "checkpoint/output_shards.h"
 #include "checkpoint/side_files.h"
 #include "files/located.h"
 #include "files/staged_output.h"
@@ -11,12 +11,6 @@
 namespace isobit::tools {
 namespace fs = std::filesystem;
 namespace {
-
-struct OutputShard {
-  std::string name;
-  Header header;
-  std::string header_bytes;
-};
 
 bool is_within(const Path& path, const Path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
@@ -40,52 +34,6 @@ void check_apart(const Checkpoint& checkpoint, const SideFiles& side_files, cons
   }
 }
 
-// Each tensor stays in its shard. A shard that held only companion tensors is dropped.
-std::vector<OutputShard> plan_shards(const Checkpoint& checkpoint, const Rewrite& rewrite) {
-  std::map<const Shard*, Header> headers;
-  std::set<const SourceTensor*> consumed;
-  for (const auto& [name, layer] : rewrite.layers) {
-    headers[layer.sources[0]->shard].tensors.insert(layer.tensors.begin(), layer.tensors.end());
-    consumed.insert(layer.sources.begin(), layer.sources.end());
-  }
-  for (const auto& [name, tensor] : checkpoint.tensors()) {
-    if (!consumed.contains(&tensor))
-      headers[tensor.shard].tensors[name] = {tensor.type, tensor.shape};
-  }
-  require(!headers.empty(), checkpoint.shards()[0].file.path().string(), " holds no tensors");
-
-  const bool indexed = checkpoint.index() || checkpoint.shards().size() > 1;
-  std::vector<OutputShard> shards;
-  for (const Shard& shard : checkpoint.shards()) {
-    if (!headers.contains(&shard)) continue;
-    OutputShard& output = shards.emplace_back(
-        OutputShard{indexed ? shard.name : std::string(kWeightsName), std::move(headers[&shard])});
-    output.header.metadata = shard.metadata;
-    output.header.metadata.try_emplace("format", "pt");  // transformers refuses a file without it.
-    output.header_bytes = lay_out(output.header);
-  }
-  return shards;
-}
-
-int64_t data_bytes(const std::vector<OutputShard>& shards) {
-  int64_t total = 0;
-  for (const OutputShard& shard : shards) {
-    for (const auto& named : shard.header.tensors) total += named.second.bytes;
-  }
-  return total;
-}
-
-std::string index_text(const Checkpoint& checkpoint, const std::vector<OutputShard>& shards) {
-  Json index = checkpoint.index().value_or(Json::object());
-  if (!index["metadata"].is_object()) index["metadata"] = Json::object();
-  index["metadata"]["total_size"] = data_bytes(shards);
-  Json& map = index["weight_map"] = Json::object();
-  for (const OutputShard& shard : shards) {
-    for (const auto& named : shard.header.tensors) map[named.first] = shard.name;
-  }
-  return dump_json(index);
-}
-
 template <class Fill>
 void create_file(const Path& path, const Fill& fill) {
   fs::create_directories(path.parent_path());
@@ -94,24 +42,23 @@ void create_file(const Path& path, const Fill& fill) {
   file.close();
 }
 
-// Returns how many tensors it copied.
-int64_t write_shard(const File& file, const OutputShard& shard, const Checkpoint& checkpoint,
-                    const Rewrite& rewrite, Stage& stage) {
-  file.write(0, shard.header_bytes);
+void write_shard(const File& file, const OutputShard& shard, Stage& stage) {
+  Header header = header_of(shard);
+  file.write(0, lay_out(header));
   // In file order, so that the file grows with few holes.
-  std::multimap<int64_t, std::string> order;
-  for (const auto& [name, tensor] : shard.header.tensors) order.emplace(tensor.offset, name);
-  int64_t copied = 0;
-  for (const auto& [offset, name] : order) {
-    if (const auto found = rewrite.layers.find(name); found != rewrite.layers.end()) {
-      const NewLayer& layer = found->second;
-      located(layer.sources[0]->place(), [&] { layer.write(stage, file, shard.header); });
-    } else if (const SourceTensor* source = checkpoint.find(name)) {
-      stage.copy_tensor(file, shard.header.tensors.at(name), *source);
-      ++copied;
+  std::vector<std::pair<const StoredTensor*, const OutputShard::Entry*>> order;
+  order.reserve(shard.entries.size());
+  for (const OutputShard::Entry& entry : shard.entries) {
+    order.emplace_back(&header.tensors.at(*entry.name), &entry);
+  }
+  std::ranges::sort(order, {}, [](const auto& placed) { return placed.first->offset; });
+  for (const auto& [stored, entry] : order) {
+    if (const NewLayer* layer = entry->layer) {
+      located(layer->sources[0]->place(), [&] { layer->write(stage, file, header); });
+    } else {
+      stage.copy_tensor(file, *stored, *entry->copied);
     }
   }
-  return copied;
 }
 
 }  // namespace
@@ -130,23 +77,27 @@ RewriteSummary rewrite_checkpoint(const Context& context, const RewriteRequest& 
     request.warn(concat("left out ", name.string(), ", which holds other weights"));
   }
 
-  RewriteSummary summary{std::ssize(rewrite.layers), 0, data_bytes(shards)};
+  RewriteSummary summary{std::ssize(rewrite.layers), -std::ssize(rewrite.layers), 0};
+  for (const OutputShard& shard : shards) {
+    summary.copied += std::ssize(shard.entries);
+    summary.bytes += shard.data_bytes;
+  }
   int64_t done = 0;
   Stage stage(context, [&](int64_t bytes) {
     if (request.progress) request.progress(done += bytes, summary.bytes);
   });
   fs::create_directories(output.parent_path());
   StagedOutput staged(output);
-  for (const OutputShard& shard : shards) {
-    create_file(staged.path() / shard.name, [&](const File& file) {
-      summary.copied += write_shard(file, shard, checkpoint, rewrite, stage);
-    });
-  }
   const auto add_text = [&](std::string_view name, const std::string& text) {
     create_file(staged.path() / name, [&](const File& file) { file.write(0, text); });
   };
+  // First, because it may be too large.
   if (shards.size() > 1 || shards[0].name != kWeightsName) {
     add_text(kIndexName, index_text(checkpoint, shards));
+  }
+  for (const OutputShard& shard : shards) {
+    create_file(staged.path() / shard.name,
+                [&](const File& file) { write_shard(file, shard, stage); });
   }
   if (checkpoint.config()) add_text(kConfigName, rewrite.config);
   for (const Path& name : side_files.copied) {

@@ -38,7 +38,8 @@ struct NewLayer {
 struct Rewrite {
   // By the name of the largest new tensor. The names of the others are not in the input.
   std::map<std::string, NewLayer> layers;
-  std::string config;  // The new config.json, if there was one.
+  std::vector<const SourceTensor*> dropped;  // Left out of the output, with nothing in their place.
+  std::string config;                        // The new config.json, if there was one.
 };
 
 // `plan` refuses a faulty checkpoint before any long work. The output appears whole or not at all.

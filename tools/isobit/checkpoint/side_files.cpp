@@ -12,7 +12,7 @@ namespace {
 constexpr int kMaxFolderDepth = 32;
 
 bool is_rewritten(const Checkpoint& checkpoint, const std::string& name) {
-  return name == kConfigName || name == checkpoint.index_name() ||
+  return name == kConfigName || name == kRepeatedConfigName || name == checkpoint.index_name() ||
          std::ranges::count(kQuantizationFiles, name) > 0 ||
          std::ranges::count(checkpoint.shards(), name, &Shard::name) > 0;
 }
@@ -70,13 +70,13 @@ void add_folder(const Checkpoint& checkpoint, const Path& folder, SideFiles& fil
   }
 }
 
-void drop_quantization(Json& section, isobit_dtype dtype) {
-  for (auto item = section.begin(); item != section.end();) {
+// In the config, and in submodels such as text_config at any depth.
+void set_dtype(Json& section, isobit_dtype dtype) {
+  section.erase("_pre_quantization_dtype");
+  for (const auto& item : section.items()) {
     const std::string key = lower_case(item.key());
-    if (dtype != 0 && (key == "dtype" || key == "torch_dtype")) *item = torch_name(dtype);
-    const bool drop =
-        std::ranges::count(kQuantizationKeys, key) > 0 || key == "_pre_quantization_dtype";
-    item = drop ? section.erase(item) : std::next(item);
+    if (dtype != 0 && is_listed(key, "dtype torch_dtype")) item.value() = torch_name(dtype);
+    if (item.value().is_object() && key.ends_with("_config")) set_dtype(item.value(), dtype);
   }
 }
 
@@ -90,12 +90,7 @@ SideFiles list_side_files(const Checkpoint& checkpoint) {
 }
 
 std::string plain_config(Json config, isobit_dtype dtype) {
-  drop_quantization(config, dtype);
-  for (const auto& item : config.items()) {
-    if (is_submodel(item.key(), item.value())) {
-      drop_quantization(item.value(), dtype);
-    }
-  }
+  set_dtype(config, dtype);
   if (dtype != 0 && !config.contains("torch_dtype")) config["dtype"] = torch_name(dtype);
   return dump_json(config);
 }

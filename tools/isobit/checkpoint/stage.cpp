@@ -3,22 +3,30 @@
 #include <algorithm>
 #include <utility>
 
+#include "numerics/indexing.h"
+#include "runtime/context.h"
+
 namespace isobit::tools {
 namespace {
 
-// For all the slots together, and for a tensor that is held whole.
+// For all the slots together.
 constexpr int64_t kMostBytes = 400 << 20;
+// A band of rows is written in as many runs as it has columns, so bands are tall.
+constexpr int64_t kBandBytes = 48 << 20;
 
-void write_from_transpose(const File& file, const StoredTensor& matrix,
-                          const std::vector<uint8_t>& transpose) {
-  const int64_t width = type_bits(matrix.type) / 8;
-  const int64_t rows = matrix.shape[0];
-  std::vector<uint8_t> line(matrix.bytes / rows);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < matrix.shape[1]; ++column) {
-      std::copy_n(&transpose[(column * rows + row) * width], width, &line[column * width]);
+// Columns [first, last) of a matrix, as rows. Small squares keep both sides in the cache.
+template <class Bits>
+void transpose_columns(const uint8_t* from, int64_t rows, int64_t columns, int64_t first,
+                       int64_t last, uint8_t* to) {
+  constexpr int64_t kSide = 8;
+  for (int64_t top = 0; top < rows; top += kSide) {
+    const int64_t bottom = std::min(rows, top + kSide);
+    for (int64_t column = first; column < last; ++column) {
+      for (int64_t row = top; row < bottom; ++row) {
+        store_unaligned(to, (column - first) * rows + row,
+                        load_unaligned<Bits>(from, row * columns + column));
+      }
     }
-    file.write(matrix.offset + row * std::ssize(line), line);
   }
 }
 
@@ -27,12 +35,43 @@ void write_from_transpose(const File& file, const StoredTensor& matrix,
 Stage::Stage(const Context& context, std::function<void(int64_t)> written)
     : context_(context), machine_(machine_of(*context.get())), written_(std::move(written)) {}
 
+void Stage::account(int64_t more_bytes) {
+  require(more_bytes <= kMostBytes - held_bytes_,
+          "its rows are too long to convert within the memory limit");
+  held_bytes_ += more_bytes;
+}
+
+// A GPU's context has no threads.
+ThreadPool& Stage::threads() {
+  if (machine_.is_host()) return *context_.get()->threads;
+  if (!own_threads_) own_threads_ = std::make_unique<ThreadPool>(0);
+  return *own_threads_;
+}
+
+uint8_t* Stage::host_buffer(const std::string& slot, int64_t bytes) {
+  std::vector<uint8_t>& held = host_slots_[slot];
+  if (bytes + kPadding > std::ssize(held)) {
+    account(bytes + kPadding - std::ssize(held));
+    held = std::vector<uint8_t>();
+    held.resize(bytes + kPadding);
+  }
+  return held.data();
+}
+
+uint8_t* Stage::read(const std::string& slot, const SourceTensor& tensor, int64_t offset,
+                     int64_t bytes) {
+  if (offset + bytes > tensor.bytes) {
+    fail(ISOBIT_INTERNAL_ERROR, "a read passes the end of ", tensor.name);
+  }
+  uint8_t* memory = host_buffer(slot, bytes);
+  tensor.shard->file.read(tensor.offset + offset, {memory, static_cast<size_t>(bytes)});
+  return memory;
+}
+
 void* Stage::buffer(const std::string& slot, int64_t bytes) {
   Slot& held = slots_[slot];
   if (bytes > held.bytes) {
-    int64_t total = bytes - held.bytes;
-    for (const auto& other : slots_) total += other.second.bytes;
-    require(total <= kMostBytes, "its rows are too long to convert within the memory limit");
+    account(bytes - held.bytes);
     held = {};
     held = {machine_.allocate(bytes), bytes};
   }
@@ -99,33 +138,83 @@ std::span<const uint8_t> Stage::fetch(const void* data, int64_t bytes) {
   return {static_cast<const uint8_t*>(data), static_cast<size_t>(bytes)};
 }
 
-void Stage::emit(const void* data, int64_t bytes) {
-  sink_(fetch(data, bytes));
-  written_(bytes);
+void Stage::emit(const void* data, int64_t bytes) { emit(fetch(data, bytes)); }
+
+void Stage::emit(Bytes host_bytes) {
+  Target& target = *target_;
+  (*target.sink)(target.done, host_bytes);
+  target.done += std::ssize(host_bytes);
 }
 
-void Stage::write_tensor(const File& file, const StoredTensor& tensor, bool transposed,
-                         const std::function<void()>& produce) {
-  if (tensor.bytes == 0) return;
-  std::vector<uint8_t> held;
-  if (transposed) {
-    require(tensor.bytes <= kMostBytes, "it is too large to transpose within the memory limit");
-    held.reserve(tensor.bytes);
-  }
-  int64_t done = 0;
-  sink_ = [&](std::span<const uint8_t> piece) {
-    if (transposed) {
-      held.insert(held.end(), piece.begin(), piece.end());
-    } else {
-      file.write(tensor.offset + done, piece);
+void Stage::emit_transposed(const Shape& shape, int64_t element_bytes, const Producer& produce) {
+  Target& target = *target_;
+  const int64_t rows = shape[0];
+  const int64_t columns = shape[1];
+  const int64_t row_bytes = columns * element_bytes;
+  const int64_t band_rows = std::clamp<int64_t>(kBandBytes / row_bytes, 1, rows);
+  const int64_t strip_columns = std::max<int64_t>(1, kPieceElements / 2 / band_rows);
+  uint8_t* band = host_buffer("band", band_rows * row_bytes);
+  uint8_t* strip =
+      host_buffer("strip", std::min(strip_columns, columns) * band_rows * element_bytes);
+  const auto transpose =
+      element_bytes == 2 ? transpose_columns<uint16_t> : transpose_columns<uint32_t>;
+
+  const auto flush = [&](int64_t top, int64_t height) {
+    const int64_t run = height * element_bytes;
+    for (int64_t left = 0; left < columns; left += strip_columns) {
+      const int64_t width = std::min(strip_columns, columns - left);
+      threads().for_each_range(width, 32, [&](int64_t begin, int64_t end) {
+        transpose(band, height, columns, left + begin, left + end, strip + begin * run);
+      });
+      const int64_t joined = height == rows ? width : 1;
+      for (int64_t line = 0; line < width; line += joined) {
+        (*target.sink)(target.done + ((left + line) * rows + top) * element_bytes,
+                       {strip + line * run, static_cast<size_t>(joined * run)});
+      }
     }
-    done += std::ssize(piece);
   };
+  const Sink gather = [&](int64_t offset, Bytes piece) {
+    while (!piece.empty()) {
+      const int64_t top = offset / row_bytes / band_rows * band_rows;
+      const int64_t height = std::min(band_rows, rows - top);
+      const int64_t filled = offset - top * row_bytes;
+      const int64_t bytes = std::min(std::ssize(piece), height * row_bytes - filled);
+      std::copy_n(piece.data(), bytes, band + filled);
+      if (filled + bytes == height * row_bytes) flush(top, height);
+      piece = piece.subspan(bytes);
+      offset += bytes;
+    }
+  };
+  collect(rows * row_bytes, gather, produce);
+  target.done += rows * row_bytes;
+}
+
+void Stage::collect(int64_t bytes, const Sink& sink, const Producer& produce) {
+  if (bytes == 0) return;
+  Target* const outer = target_;
+  // What the sink emits goes to the tensor that was being written before.
+  Target target{};
+  const Sink checked = [&](int64_t offset, Bytes piece) {
+    if (offset + std::ssize(piece) > bytes) fail(ISOBIT_INTERNAL_ERROR, "a write passes its end");
+    target_ = outer;
+    sink(offset, piece);
+    target_ = &target;
+  };
+  target.sink = &checked;
+  target_ = &target;
   produce();
-  if (done != tensor.bytes) {
-    fail(ISOBIT_INTERNAL_ERROR, "wrote ", done, " of its ", tensor.bytes, " bytes");
+  target_ = outer;
+  if (target.done != bytes) {
+    fail(ISOBIT_INTERNAL_ERROR, "wrote ", target.done, " of its ", bytes, " bytes");
   }
-  if (transposed) write_from_transpose(file, tensor, held);
+}
+
+void Stage::write_tensor(const File& file, const StoredTensor& tensor, const Producer& produce) {
+  const Sink write = [&](int64_t offset, Bytes piece) {
+    file.write(tensor.offset + offset, piece);
+    written_(std::ssize(piece));
+  };
+  collect(tensor.bytes, write, produce);
 }
 
 void Stage::write_tensor(const File& file, const StoredTensor& tensor, const Tensor& value) {

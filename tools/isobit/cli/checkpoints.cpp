@@ -71,7 +71,8 @@ int rewrite(const Target& target, const Options& options, const std::string& ver
 int dequantize(const Target& target, const DequantizeOptions& options) {
   return rewrite(target, options, "dequantiz", [&](const Context& context, const auto& request) {
     return tools::dequantize_checkpoint(context, request, tools::dtype_of(options.dtype),
-                                        tools::gptq_format_named(options.gptq_zeros));
+                                        tools::gptq_format_named(options.gptq_zeros),
+                                        options.harmless);
   });
 }
 

@@ -37,6 +37,7 @@ struct DequantizeOptions {
   std::string output;
   std::string dtype;
   std::string gptq_zeros;
+  std::vector<std::string> harmless;
   bool force = false;
 };
 int dequantize(const Target& target, const DequantizeOptions& options);

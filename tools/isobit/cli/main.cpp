@@ -76,6 +76,10 @@ class Parser {
         ->add_option("--gptq-zeros", dequantize_.gptq_zeros,
                      "How GPTQ zero points are stored, whatever the config says")
         ->check(CLI::IsMember({"v1", "v1-gptqmodel", "v2"}));
+    command
+        ->add_option("--assume-harmless", dequantize_.harmless,
+                     "Pass over this unknown setting, header entry or tensor; may be repeated")
+        ->allow_extra_args(false);
     command->add_flag("--force", dequantize_.force, "Replace an earlier output");
   }
 

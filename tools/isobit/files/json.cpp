@@ -15,7 +15,7 @@ constexpr auto kPythonWords = std::to_array<std::string_view>({"NaN", "Infinity"
 std::string disguised(std::string_view word) { return concat("\"\\u0000", word, "\""); }
 
 struct Scan {
-  std::string strict_text;
+  std::string strict_text;  // Empty unless the text has one of Python's words.
   size_t top_level_keys = 0;
 };
 
@@ -26,55 +26,77 @@ size_t string_length(std::string_view text) {
 }
 
 // Applies the limits before the parser builds anything.
-Scan scan(std::string_view text) {
+Scan scan(std::string_view text, bool limit_each_member) {
+  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"),
+          "the text is UTF-16; save it as UTF-8");
   Scan result;
   int64_t depth = 0;
   int64_t values = 0;
-  while (!text.empty()) {
-    const char c = text[0];
+  size_t copied = 0;
+  for (size_t at = 0, length = 0; at < text.size(); at += length) {
+    const char c = text[at];
+    length = c == '"' ? string_length(text.substr(at)) : 1;
     if (c == '{' || c == '[') ++depth;
     if (c == '}' || c == ']') --depth;
     if (c == ',' || c == '{' || c == '[') ++values;
-    if (c == ':' && depth == 1) ++result.top_level_keys;
-    require(depth <= kMaxJsonDepth, "JSON is nested past the limit of ", kMaxJsonDepth, " levels");
-    const auto* word =
-        c == 'N' || c == 'I' || c == '-'
-            ? std::ranges::find_if(kPythonWords, [&](auto w) { return text.starts_with(w); })
-            : kPythonWords.end();
-    size_t length = c == '"' ? string_length(text) : 1;
-    if (word == kPythonWords.end()) {
-      result.strict_text += text.substr(0, length);
-    } else {
-      result.strict_text += disguised(*word);
-      length = word->size();
-      ++values;
+    if (c == ':' && depth == 1) {
+      ++result.top_level_keys;
+      if (limit_each_member) values = 0;
     }
+    if (c == 'N' || c == 'I' || c == '-') {
+      for (const std::string_view word : kPythonWords) {
+        if (!text.substr(at).starts_with(word)) continue;
+        result.strict_text.append(text.substr(copied, at - copied)).append(disguised(word));
+        length = word.size();
+        copied = at + length;
+        ++values;
+      }
+    }
+    require(depth <= kMaxJsonDepth, "JSON is nested past the limit of ", kMaxJsonDepth, " levels");
     require(values <= kMaxJsonValues, "JSON has over ", kMaxJsonValues, " values, the limit");
-    text.remove_prefix(length);
   }
+  if (copied != 0) result.strict_text += text.substr(copied);
   return result;
 }
+
+Json parse(std::string_view text, const Scan& scanned, const Json::parser_callback_t& filter) {
+  try {
+    return Json::parse(scanned.strict_text.empty() ? text : scanned.strict_text, filter);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    fail(ISOBIT_INVALID_ARGUMENT, "invalid JSON: ", message.substr(message.find("] ") + 2, 200));
+  }
+}
+
+}  // namespace
 
 std::string excerpt(const Json& value) {
   return value.dump(-1, ' ', true, Json::error_handler_t::replace).substr(0, 60);
 }
 
-}  // namespace
-
 Json parse_json_object(std::string_view text) {
-  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"),
-          "the text is UTF-16; save it as UTF-8");
-  const Scan scanned = scan(text);
-  Json value;
-  try {
-    value = Json::parse(scanned.strict_text);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    fail(ISOBIT_INVALID_ARGUMENT, "invalid JSON: ", message.substr(message.find("] ") + 2, 200));
-  }
+  const Scan scanned = scan(text, false);
+  Json value = parse(text, scanned, nullptr);
   require(value.is_object(), "the JSON is not an object");
   require(value.size() == scanned.top_level_keys, "the JSON object repeats a key");
   return value;
+}
+
+void for_each_member(std::string_view text,
+                     const std::function<void(const std::string&, const Json&)>& visit) {
+  using Event = Json::parse_event_t;
+  std::string key;
+  parse(text, scan(text, true), [&](int depth, Event event, Json& value) {
+    require(depth > 0 || event == Event::object_start || event == Event::object_end,
+            "the JSON is not an object");
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (event == Event::key) {
+      key = value.get<std::string>();
+      return true;
+    }
+    visit(key, value);
+    return false;
+  });
 }
 
 Json read_json_object(const Path& path) {

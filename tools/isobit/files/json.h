@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -22,8 +23,16 @@ inline constexpr int64_t kMaxJsonValues = 4'000'000;
 Json parse_json_object(std::string_view text);
 Json read_json_object(const Path& path);
 
+// The same, but only one member is held at a time, and the limit on values applies to each. Finding
+// a repeated key is left to `visit`.
+void for_each_member(std::string_view text,
+                     const std::function<void(const std::string& key, const Json& value)>& visit);
+
 // Indented, with a final newline.
 std::string dump_json(const Json& value);
+
+// The start of a value's text, for a message.
+std::string excerpt(const Json& value);
 
 // These fail with a message that names `what`.
 int64_t as_integer(const Json& value, std::string_view what);

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -16,6 +17,15 @@ namespace {
 
 constexpr int64_t kPrefixBytes = sizeof(uint64_t);
 constexpr const char* kMetadataKey = "__metadata__";
+constexpr std::string_view kGgufAdvice =
+    "a GGUF file, llama.cpp's format, and not safetensors. Download the model's safetensors "
+    "version, or load this one in transformers with from_pretrained(FOLDER, gguf_file=NAME), which "
+    "dequantizes it, and call save_pretrained";
+constexpr std::string_view kPickleAdvice =
+    "a PyTorch pickle, which can run code and is never opened here. Download the model's "
+    "safetensors version, or convert it in Python with "
+    "safetensors.torch.save_file(torch.load(FILE, "
+    "weights_only=True), 'model.safetensors')";
 
 using Named = std::pair<const std::string, StoredTensor>;
 
@@ -33,15 +43,15 @@ std::string read_header_text(const File& file) {
   file.read(0, prefix);
   const std::string_view magic(reinterpret_cast<const char*>(prefix.data()), prefix.size());
   require(magic != "version ", "this is a Git LFS pointer, not the weights; run 'git lfs pull'");
-  require(!magic.starts_with("GGUF\3") && !magic.starts_with("PK\3\4"),
-          "this is a GGUF or PyTorch file, not safetensors");
+  require(!magic.starts_with("GGUF"), "this is ", kGgufAdvice);
+  require(!magic.starts_with("PK\3\4") && !magic.starts_with("\x80\2\x8a\n"), "this is ",
+          kPickleAdvice);
   const auto length = std::bit_cast<uint64_t>(prefix);
   require(length <= kMaxHeaderBytes, "the header's length is ", length,
           " bytes, over the limit of 100 MB; is this a safetensors file?");
   require(static_cast<int64_t>(length) <= size - kPrefixBytes,
-          "the file is truncated: its header "
-          "needs ",
-          length + kPrefixBytes, " bytes and it has ", size);
+          "the file is truncated: its header needs ", length + kPrefixBytes, " bytes and it has ",
+          size);
   std::string text(length, '\0');
   file.read(kPrefixBytes, {reinterpret_cast<uint8_t*>(text.data()), text.size()});
   return text;
@@ -60,8 +70,10 @@ StoredTensor parse_entry(const Json& entry, int64_t data_start, int64_t data_byt
   require(begin >= 0 && begin <= end, "data_offsets [", begin, ", ", end, "] are not in order");
   require(end <= data_bytes, "data_offsets pass the end of the file by ", end - data_bytes,
           " bytes; the file is truncated or its header is wrong");
-  require(end - begin == tensor.bytes, "shape ", to_string(tensor.shape), " of ", tensor.type,
-          " needs ", tensor.bytes, " bytes, but data_offsets give ", end - begin);
+  if (end - begin != tensor.bytes) {
+    fail(ISOBIT_INVALID_ARGUMENT, "shape ", to_string(tensor.shape), " of ", tensor.type, " needs ",
+         tensor.bytes, " bytes, but data_offsets give ", end - begin);
+  }
   tensor.offset = data_start + begin;
   return tensor;
 }
@@ -81,22 +93,55 @@ Header parse_header(const File& file) {
   const std::string text = read_header_text(file);
   const int64_t data_start = kPrefixBytes + std::ssize(text);
   const int64_t data_bytes = file.size() - data_start;
-  const Json json = parse_json_object(text);
   Header header;
-  for (const auto& item : json.items()) {
-    if (item.key() != kMetadataKey) {
-      header.tensors[item.key()] = located(concat("tensor '", item.key(), "'"), [&] {
-        return parse_entry(item.value(), data_start, data_bytes);
-      });
-    } else if (!item.value().is_null()) {
-      require(item.value().is_object(), kMetadataKey, " is not an object");
-      for (const auto& pair : item.value().items()) {
+  bool has_metadata = false;
+  for_each_member(text, [&](const std::string& key, const Json& value) {
+    bool is_new = true;
+    if (key != kMetadataKey) {
+      StoredTensor tensor = located(concat("tensor '", key, "'"),
+                                    [&] { return parse_entry(value, data_start, data_bytes); });
+      is_new = header.tensors.try_emplace(key, std::move(tensor)).second;
+    } else {
+      is_new = !std::exchange(has_metadata, true);
+      require(value.is_object() || value.is_null(), kMetadataKey, " is not an object");
+      for (const auto& pair : value.items()) {
         header.metadata[pair.key()] = as_text(pair.value(), concat("metadata '", pair.key(), "'"));
       }
     }
-  }
+    require(is_new, "the JSON object repeats a key, '", key, "'");
+  });
   check_no_overlap(header);
   return header;
+}
+
+// Written directly, because a tree of JSON values takes ten times the memory of its text.
+std::string entry_text(const std::string& name, const StoredTensor& tensor, int64_t begin,
+                       int64_t end) {
+  std::string shape;
+  for (const int64_t extent : tensor.shape) shape += concat(shape.empty() ? "" : ",", extent);
+  return concat(Json(name).dump(), R"(:{"data_offsets":[)", begin, ",", end, R"(],"dtype":")",
+                tensor.type, R"(","shape":[)", shape, "]}");
+}
+
+std::string metadata_text(const Metadata& metadata) {
+  return concat("\"", kMetadataKey, "\":", Json(metadata).dump());
+}
+
+// The members are in the order of their keys.
+void append_members(const Header& header, std::string& text) {
+  const auto append = [&](const std::string& entry) {
+    text.append(text.back() == '{' ? "" : ",").append(entry);
+  };
+  const auto append_tensors = [&](auto first, auto last) {
+    for (; first != last; ++first) {
+      const auto& [name, tensor] = *first;
+      append(entry_text(name, tensor, tensor.offset, tensor.offset + tensor.bytes));
+    }
+  };
+  const auto middle = header.tensors.lower_bound(kMetadataKey);
+  append_tensors(header.tensors.begin(), middle);
+  if (!header.metadata.empty()) append(metadata_text(header.metadata));
+  append_tensors(middle, header.tensors.end());
 }
 
 }  // namespace
@@ -106,28 +151,46 @@ Header read_header(const File& file) {
 }
 
 std::string lay_out(Header& header) {
+  require(!header.tensors.contains(kMetadataKey), "a tensor cannot be named ", kMetadataKey);
+  require(std::ssize(header.metadata) < kMaxJsonValues, "the metadata has too many entries");
   // The format allows no padding between tensors, so the widest types go first.
   std::vector<Named*> order = listed(header);
   std::ranges::sort(order, {}, [](const Named* named) {
     return std::pair(-type_bits(named->second.type), std::string_view(named->first));
   });
-  Json json = Json::object();
-  if (!header.metadata.empty()) json[kMetadataKey] = header.metadata;
   int64_t end = 0;
   for (Named* named : order) {
     auto& [name, tensor] = *named;
+    require(tensor.shape.size() <= 64, "tensor '", name, "' has over 64 extents");
     tensor.offset = end;
     tensor.bytes = byte_count(tensor.type, tensor.shape);
-    end += tensor.bytes;
-    json[name] = {
-        {"dtype", tensor.type}, {"shape", tensor.shape}, {"data_offsets", {tensor.offset, end}}};
+    require(!__builtin_add_overflow(end, tensor.bytes, &end), "the tensors' sizes overflow");
   }
-  std::string text = json.dump();
+  std::string text = std::string(kPrefixBytes, '\0') + "{";
+  append_members(header, text);
+  text += '}';
   text.append(-text.size() % kPrefixBytes, ' ');
-  const uint64_t length = text.size();
-  text.insert(0, reinterpret_cast<const char*>(&length), kPrefixBytes);
+  const uint64_t length = text.size() - kPrefixBytes;
+  require(length <= kMaxHeaderBytes, "the header of ", header.tensors.size(),
+          " tensors would have ", length, " bytes, over the limit of 100 MB");
+  std::memcpy(text.data(), &length, kPrefixBytes);
   for (Named* named : order) named->second.offset += std::ssize(text);
   return text;
+}
+
+int64_t header_bytes_for(const std::string& name, const StoredTensor& tensor) {
+  return std::ssize(entry_text(name, tensor, INT64_MAX, INT64_MAX)) + 1;
+}
+
+int64_t header_bytes_for(const Metadata& metadata) {
+  return std::ssize(metadata_text(metadata)) + 2 + kPrefixBytes;
+}
+
+std::string_view advice_on_other_format(const Path& name) {
+  const std::string ending = lower_case(name.extension().string());
+  if (ending == ".gguf") return kGgufAdvice;
+  const bool pickle = ending == ".bin" || ending == ".pt" || ending == ".pth" || ending == ".ckpt";
+  return pickle ? kPickleAdvice : "";
 }
 
 TensorFile read_tensors(const Path& path) {

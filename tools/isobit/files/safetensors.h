@@ -29,7 +29,15 @@ struct Header {
 Header read_header(const File& file);
 
 // Sets each tensor's offset and size, aligned to its type, and returns the bytes before the data.
+// Fails for a header that read_header would refuse.
 std::string lay_out(Header& header);
+
+// No less than what a tensor, or else a header with no tensors, adds to kMaxHeaderBytes' count.
+int64_t header_bytes_for(const std::string& name, const StoredTensor& tensor);
+int64_t header_bytes_for(const Metadata& metadata);
+
+// What a file of weights with this name's ending is, and what to do with it. Empty if unknown.
+std::string_view advice_on_other_format(const Path& name);
 
 struct TensorFile {
   Tensors tensors;

@@ -82,8 +82,10 @@ std::string type_name(isobit_dtype dtype) {
 }
 
 isobit_dtype dtype_of(std::string_view type) {
-  const auto* found = std::ranges::find(kTypes, lower_case(type),
-                                        [](const Type& known) { return lower_case(known.name); });
+  const auto* found = std::ranges::find_if(kTypes, [&](const Type& known) {
+    return std::ranges::equal(known.name, type, {}, {},
+                              [](unsigned char c) { return std::toupper(c); });
+  });
   return found == kTypes.end() ? 0 : found->dtype;
 }
 

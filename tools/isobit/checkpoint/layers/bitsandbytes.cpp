@@ -2,7 +2,7 @@
 #include <bit>
 #include <cmath>
 
-#include "checkpoint/formats.h"
+#include "checkpoint/layers/steps.h"
 #include "files/located.h"
 #include "formats/lut_tables.h"
 #include "isobit/lut.hpp"
@@ -73,6 +73,7 @@ void parse_state(const Json& state, const std::string& named_type, Layer& layer,
   require(type == "nf4" || type == "fp4", "quant_type '", type, "' is not supported");
   require(type == named_type, "quant_type is ", type, ", but the tensor's name says ", named_type);
   layer.args.format = type == "nf4" ? ISOBIT_LUT_NF4 : ISOBIT_LUT_FP4;
+  plain.format = type == "nf4" ? "nf4" : "fp4";
   layer.args.block_size = power_of_two(state, "blocksize", 32, 4096);
 
   const std::string& dtype = as_text(member(state, "dtype"), "dtype");
@@ -100,13 +101,15 @@ void check_quant_map(const SourceTensor& map, isobit_lut_format format) {
   }
 }
 
-Conversion four_bit(const Checkpoint& checkpoint, const SourceTensor& state, size_t marker) {
+Conversion four_bit(const Settings& settings, const SourceTensor& state, size_t marker) {
+  const Checkpoint& checkpoint = settings.checkpoint;
   Conversion plain{state.name.substr(0, marker)};
   Layer layer;
   const Tensor text = state.load();
   located(state.place(), [&] {
-    parse_state(parse_json_object(std::string(text.bytes.begin(), text.bytes.end())),
-                lower_case(state.name.substr(marker + kStateMarker.size())), layer, plain);
+    const Json values = parse_json_object(std::string(text.bytes.begin(), text.bytes.end()));
+    parse_state(values, lower_case(state.name.substr(marker + kStateMarker.size())), layer, plain);
+    check_known_quant_state(settings, values);
   });
   const auto take = [&](const char* suffix) {
     return plain.sources.emplace_back(&checkpoint.companion(state, plain.name + suffix));
@@ -139,11 +142,12 @@ Conversion four_bit(const Checkpoint& checkpoint, const SourceTensor& state, siz
 Conversion int8_rows(const Checkpoint& checkpoint, const SourceTensor& scales,
                      const std::string& prefix) {
   const SourceTensor& weight = checkpoint.companion(scales, prefix + ".weight");
-  weight.require(weight.type == "I8" && weight.shape.size() == 2, "its type and shape are ",
-                 weight.type, " ", to_string(weight.shape), ", but LLM.int8 needs an I8 matrix");
+  weight.require_form(weight.type == "I8" && weight.shape.size() == 2,
+                      "LLM.int8 needs an I8 matrix");
   scales.expect_elements("F32", weight.shape[0]);
   Conversion plain{
       weight.name, weight.shape, checkpoint.model_dtype(ISOBIT_F16), {&weight, &scales}};
+  plain.format = "llm-int8";
   if (const SourceTensor* format = checkpoint.find(prefix + ".weight_format")) {
     const Tensor code = format->load();
     format->require(std::ranges::count(code.bytes, 0) == std::ssize(code.bytes),
@@ -159,16 +163,15 @@ Conversion int8_rows(const Checkpoint& checkpoint, const SourceTensor& scales,
 
 }  // namespace
 
-std::vector<Conversion> find_bitsandbytes(const Checkpoint& checkpoint) {
-  std::vector<Conversion> found;
+void find_bitsandbytes(const Settings& settings, Conversions& found) {
+  const Checkpoint& checkpoint = settings.checkpoint;
   for (const auto& [name, tensor] : checkpoint.tensors()) {
     if (const size_t marker = name.rfind(kStateMarker); marker != std::string::npos) {
-      found.push_back(four_bit(checkpoint, tensor, marker));
+      found.push_back(four_bit(settings, tensor, marker));
     } else if (const auto prefix = without_suffix(name, ".SCB")) {
       found.push_back(int8_rows(checkpoint, tensor, *prefix));
     }
   }
-  return found;
 }
 
 }  // namespace isobit::tools

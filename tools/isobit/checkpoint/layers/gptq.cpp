@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "checkpoint/formats.h"
-#include "checkpoint/gptq_config.h"
+#include "checkpoint/layers/steps.h"
+#include "checkpoint/layers/zero_statistics.h"
+#include "checkpoint/settings/gptq_config.h"
 #include "numerics/formats.h"
 #include "numerics/indexing.h"
 
@@ -82,10 +83,9 @@ void write_layer(const Layer& layer, Stage& stage, isobit_dtype dtype) {
 }
 
 void require_matrix(const SourceTensor& tensor, bool right_type, const char* wanted) {
-  tensor.require(right_type && tensor.shape.size() == 2 && tensor.bytes > 0,
-                 "its type and shape are ", tensor.type, " ", to_string(tensor.shape),
-                 ", but GPTQ and AWQ need a matrix of ", wanted,
-                 " here; other layouts are not supported");
+  tensor.require_form(right_type && tensor.shape.size() == 2 && tensor.bytes > 0,
+                      "GPTQ and AWQ need a matrix of ", wanted,
+                      " here; other layouts are not supported");
 }
 
 // Sets all but the group size and the zero-point convention.
@@ -185,24 +185,19 @@ void check_g_idx(const Layer& layer) {
   }
 }
 
-// Formats that build on these two add tensors, without which the weight would be wrong.
-void check_no_strangers(const Checkpoint& checkpoint, const std::string& prefix) {
-  const std::set<std::string> known{"qweight", "qzeros", "scales", "g_idx", "bias", "weight"};
-  const auto& tensors = checkpoint.tensors();
-  for (auto at = tensors.lower_bound(prefix); at != tensors.end() && at->first.starts_with(prefix);
-       ++at) {
-    const std::string rest = at->first.substr(prefix.size());
-    at->second.require(known.contains(rest) || rest.find('.') != std::string::npos,
-                       "GPTQ and AWQ layers have no such tensor; its format is not supported");
-  }
+std::string_view format_name(isobit_gptq_format format) {
+  if (format == ISOBIT_GPTQ_AWQ) return "awq";
+  if (format == ISOBIT_GPTQ_V2) return "gptq-v2";
+  return format == ISOBIT_GPTQ_V1 ? "gptq-v1" : "gptq-v1-gptqmodel";
 }
 
 // `prefix` ends in a dot.
-Conversion linear(const Checkpoint& checkpoint, const SourceTensor& qweight,
-                  const std::string& prefix, const Configs& configs, const FormatOptions& options) {
+Conversion linear(const Settings& settings, const SourceTensor& qweight, const std::string& prefix,
+                  const Configs& configs, ZeroStatistics& statistics) {
+  const Checkpoint& checkpoint = settings.checkpoint;
+  const FormatOptions& options = settings.options;
   Layer layer{&qweight, &checkpoint.companion(qweight, prefix + "qzeros"),
               &checkpoint.companion(qweight, prefix + "scales"), checkpoint.find(prefix + "g_idx")};
-  check_no_strangers(checkpoint, prefix);
   read_shapes(layer);
   isobit_gptq_weight& weight = layer.weight;
   const GptqConfig& config = config_for(layer, configs);
@@ -224,36 +219,29 @@ Conversion linear(const Checkpoint& checkpoint, const SourceTensor& qweight,
     plain.sources.push_back(layer.g_idx);
     if (awq) layer.g_idx = nullptr;
   }
+  // GPTQModel stores an embedding with its tokens as inputs, unlike the layers of other tools.
+  qweight.require(
+      !is_listed(prefix, "*embed_tokens. *word_embeddings. *wte.") || weight.columns > weight.rows,
+      "an embedding that is stored by column is not supported");
+  if (!awq) statistics.add(*layer.qzeros, weight.bits, weight.format == ISOBIT_GPTQ_V2);
+  plain.format = format_name(weight.format);
   plain.write = [layer](Stage& stage, isobit_dtype dtype) { write_layer(layer, stage, dtype); };
   return plain;
 }
 
-// No tensor can settle this, and a wrong guess moves every weight by one step.
-void warn_of_disputed_zeros(const Configs& configs, const FormatOptions& options) {
-  for (const GptqConfig& other : configs) {
-    if (options.gptq_zeros != 0 ||
-        (other.zeros == ISOBIT_GPTQ_V2) == (configs[0].zeros == ISOBIT_GPTQ_V2))
-      continue;
-    options.warn(concat(configs[0].place, " and ", other.place,
-                        " disagree on gptq_v2; following the first (see --gptq-zeros)"));
-  }
-}
-
 }  // namespace
 
-std::vector<Conversion> find_gptq(const Checkpoint& checkpoint, const FormatOptions& options) {
-  std::vector<Conversion> found;
-  std::optional<Configs> configs;  // Other formats give the same keys other meanings.
-  for (const auto& [name, tensor] : checkpoint.tensors()) {
+void find_gptq(const Settings& settings, Conversions& found) {
+  std::optional<Configs> configs;
+  ZeroStatistics statistics;
+  for (const auto& [name, tensor] : settings.checkpoint.tensors()) {
     const auto prefix = without_suffix(name, ".qweight");
     if (!prefix) continue;
-    if (!configs) {
-      configs = read_gptq_configs(checkpoint);
-      warn_of_disputed_zeros(*configs, options);
-    }
-    found.push_back(linear(checkpoint, tensor, *prefix + ".", *configs, options));
+    if (!configs) configs = read_gptq_configs(settings);
+    found.push_back(linear(settings, tensor, *prefix + ".", *configs, statistics));
   }
-  return found;
+  if (const std::string doubt = statistics.contradiction(); !doubt.empty())
+    settings.warn("zeros", doubt);
 }
 
 }  // namespace isobit::tools
