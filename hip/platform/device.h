@@ -16,7 +16,8 @@ struct Device {
   std::string driver;
   int wave_size = 0;
   int multiprocessors = 0;
-  uint64_t seed = 0;  // Of the simulator's thread order.
+  int shared_limit = INT32_MAX;  // Bytes for one block. GPUs that run the same code may differ.
+  uint64_t seed = 0;             // Of the simulator's thread order.
 };
 
 inline bool simulator_is_linked = false;

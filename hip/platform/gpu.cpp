@@ -35,13 +35,16 @@ Device open_gpu(int index) {
   device.driver = vendor::driver_version();
   device.wave_size = properties.warpSize;
   device.multiprocessors = properties.multiProcessorCount;
+  device.shared_limit = vendor::shared_limit(properties);
   if (device.architecture.empty()) {
     const std::string needed = vendor::hardware_architecture(properties);
     fail(ISOBIT_UNSUPPORTED, "this build has no code for GPU ", index, " (", device.name, ", ",
-         needed, "); it was built for " ISOBIT_ARCHITECTURES "(see -DISOBIT_ARCHITECTURES)");
+         needed, "); it was built for " ISOBIT_ARCHITECTURES "(see -DISOBIT_ARCHITECTURES)",
+         count > 1 ? "; 'isobit info' lists the other GPUs" : "");
   }
   for (const GpuKernel* kernel = GpuKernel::first; kernel != nullptr; kernel = kernel->next) {
-    vendor::prepare_kernel(*kernel, properties);
+    // One that is too large is never chosen here: see tuning::can_run.
+    if (kernel->shared_bytes <= device.shared_limit) vendor::prepare_kernel(*kernel, device);
   }
   return device;
 }

@@ -19,8 +19,11 @@ std::string code_architecture(const hipDeviceProp_t& properties);
 
 std::string driver_version();
 
-// Loads a kernel on the current GPU.
-void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& properties);
+// The most shared memory that a block can be given.
+int shared_limit(const hipDeviceProp_t& properties);
+
+// Loads a kernel on the device, which is the current GPU.
+void prepare_kernel(const GpuKernel& kernel, const Device& device);
 
 hipError_t launch_kernel(const Device& device, isobit_stream stream, const GpuKernel& kernel,
                          dim3 grid, void** arguments);

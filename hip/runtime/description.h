@@ -74,7 +74,8 @@ class Registry {
       operators.push_back({Op::kName,
                            Op::kRevision,
                            {Op::kVariants.begin(), Op::kVariants.end()},
-                           Op::kShapeClasses});
+                           Op::kShapeClasses,
+                           tuning::kRows<Op>});
     }
     return add(name, Op::kName, sizeof(Args),
                [run](const isobit_context& context, const Record& record, isobit_stream stream) {

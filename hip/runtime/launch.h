@@ -18,7 +18,7 @@
 #include "platform/gpu.h"
 #include "platform/target.h"
 #include "runtime/call.h"
-#include "runtime/tuning/tables.h"
+#include "runtime/tuning/targets.h"
 
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
@@ -33,7 +33,8 @@ ISOBIT_DEVICE void warm_up(const typename Kernel::Params& params) {
 #if ISOBIT_SIMULATED
 
 template <class Op, int kVariant>
-inline constexpr bool kIsBuilt = tuning::simulator_includes(Op::kName, Op::kVariants[kVariant]);
+inline constexpr bool kIsBuilt =
+    tuning::simulator_includes(tuning::kRows<Op>, Op::kVariants, kVariant);
 
 template <class Op, int kVariant, class Kernel>
 void enqueue(const Call& call, Grid grid, const typename Kernel::Params& params) {
@@ -53,14 +54,15 @@ void enqueue(const Call& call, Grid grid, const typename Kernel::Params& params)
 
 template <class Op, int kVariant>
 inline constexpr bool kIsBuilt = any_built_architecture([](std::string_view architecture) {
-  return tuning::includes(tuning::table_for(architecture), Op::kName, Op::kVariants[kVariant]);
+  return tuning::includes(tuning::target_for(architecture), tuning::kRows<Op>, Op::kVariants,
+                          kVariant);
 });
 
 // The host pass needs a symbol for each variant of any architecture. Where this architecture's
 // table does not select one, its body is a trap, which takes no time to compile.
 template <class Op, int kVariant>
-inline constexpr bool kHasBody = tuning::includes(tuning::table_for(ISOBIT_THIS_ARCHITECTURE),
-                                                  Op::kName, Op::kVariants[kVariant]);
+inline constexpr bool kHasBody = tuning::includes(tuning::target_for(ISOBIT_THIS_ARCHITECTURE),
+                                                  tuning::kRows<Op>, Op::kVariants, kVariant);
 
 template <class Kernel, class = void>
 inline constexpr int kMinBlocks = 0;

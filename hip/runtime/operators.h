@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/call.h"
+#include "runtime/tuning/rows.h"
 
 namespace isobit {
 
@@ -14,6 +15,7 @@ struct OperatorInfo {
   int revision = 0;
   std::vector<VariantBase> variants;
   std::span<const std::string_view> shape_classes;
+  std::span<const tuning::Row> rows;
 
   // These give -1 for an unknown name.
   [[nodiscard]] int find_variant(std::string_view variant) const;

@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <set>
 
 #include "files/staged_output.h"
 #include "operators/lut/adapters.h"
 #include "runtime/context.h"
 #include "runtime/operators.h"
-#include "runtime/tuning/tables.h"
 #include "support/backends.h"
 #include "support/command.h"
 
@@ -25,35 +23,6 @@ std::string_view variant_for_a_small_tensor(const Context& context) {
   return tools::BoundCase(context, given).run().at(0).variant;
 }
 
-TEST(BuiltInTables, HaveOneFittingVariantForEveryShapeClass) {
-  for (const tuning::Table& table : tuning::kTables) {
-    SCOPED_TRACE(table.architecture);
-    std::set<std::pair<std::string_view, std::string_view>> missing;
-    for (const OperatorInfo& op : operators()) {
-      EXPECT_EQ(op.variants[kGeneric].name, "generic");
-      for (const std::string_view shape_class : op.shape_classes)
-        missing.emplace(op.name, shape_class);
-    }
-    for (const tuning::Entry& entry : std::span(table.entries, table.size)) {
-      ASSERT_EQ(missing.erase({entry.op, entry.shape_class}), 1)
-          << entry.op << " " << entry.shape_class;
-      const OperatorInfo& op = operators()[find_operator(entry.op)];
-      const int variant = op.find_variant(entry.variant);
-      ASSERT_GE(variant, 0) << entry.variant;
-      EXPECT_LE(op.variants[variant].shared_bytes, table.shared_limit) << entry.variant;
-    }
-    for (const auto& [op, shape_class] : missing)
-      ADD_FAILURE() << "no row: " << op << " " << shape_class;
-  }
-}
-
-TEST(BuiltInTables, OnlyTheH100sClaimsToBeMeasured) {
-  for (const tuning::Table& table : tuning::kTables) {
-    EXPECT_TRUE(table.origin.starts_with(table.architecture == "sm_90" ? "measured" : "derived"));
-  }
-  EXPECT_TRUE(contains(Context({.backend = ISOBIT_BACKEND_SIM64}).info().tuning, "not measured"));
-}
-
 TEST(TuningFile, ChangesTheKernelThatRuns) {
   EXPECT_NE(variant_for_a_small_tensor(load("isobit-tuning 1")), "generic");
   const Context context = load(
@@ -62,6 +31,42 @@ TEST(TuningFile, ChangesTheKernelThatRuns) {
   EXPECT_EQ(variant_for_a_small_tensor(context), "generic");
   EXPECT_STREQ(context.info().tuning_warnings, "");
   EXPECT_TRUE(contains(context.info().tuning, "my.tuning (1 of 1 entries)"));
+}
+
+TEST(TuningFile, GivesTheSameHoweverItWasSaved) {
+  const std::vector<std::string> lines{"# mine",
+                                       "isobit-tuning 1 # version",
+                                       "device sm_90 An H100",
+                                       "",
+                                       "timed sm_90 lut_dequantize 4bit-small generic 1",
+                                       "use sm_90 lut_dequantize 4bit-small generic",
+                                       "use sm_90 attention any generic"};
+  for (const std::string start : {"", "\xEF\xBB\xBF"}) {
+    for (const char* end : {"\n", "\r\n", "\r"}) {
+      std::string text;
+      for (const std::string& line : lines) text += line + end;
+      std::string upper = text;
+      std::ranges::transform(text, upper.begin(), toupper);
+      for (const std::string& saved : {text, upper}) {
+        const Context context = load(start + saved);
+        EXPECT_EQ(variant_for_a_small_tensor(context), "generic");
+        EXPECT_TRUE(contains(context.info().tuning_warnings, ":7: unknown operator attention"));
+      }
+    }
+  }
+  const std::string utf16("\xFF\xFEi\0s\0", 6);
+  EXPECT_TRUE(contains(error_of([&] { load(utf16); }), "save it as UTF-8"));
+}
+
+// The reader folds a file to lower case.
+TEST(TuningFile, CanNameEveryVariant) {
+  for (const OperatorInfo& op : operators()) {
+    std::string names(op.name);
+    for (const std::string_view shape_class : op.shape_classes) names += shape_class;
+    for (const VariantBase& variant : op.variants) names += variant.name;
+    EXPECT_EQ(names.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_"), std::string::npos)
+        << names;
+  }
 }
 
 TEST(TuningFile, EntriesThatDoNotApplyFallBackAndSaySo) {

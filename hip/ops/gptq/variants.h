@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "isobit/gptq.h"
+#include "ops/gptq/table.h"
 #include "runtime/call.h"
 
 namespace isobit::gptq {

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/lut/table.h"
 #include "runtime/call.h"
 
 namespace isobit::lut {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "ops/matmul/layout.h"
+#include "ops/matmul/table.h"
 #include "runtime/call.h"
 
 namespace isobit::matmul {

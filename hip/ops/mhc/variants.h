@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ops/mhc/problems.h"
+#include "ops/mhc/table.h"
 #include "runtime/call.h"
 
 namespace isobit::mhc {

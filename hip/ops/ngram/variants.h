@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/ngram/table.h"
 #include "runtime/call.h"
 
 namespace isobit::ngram {

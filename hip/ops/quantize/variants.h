@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/quantize/table.h"
 #include "runtime/call.h"
 
 namespace isobit::quantize {

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/state/table.h"
 #include "runtime/call.h"
 
 namespace isobit::state {

@@ -34,9 +34,27 @@ std::string driver_version() {
   return concat("HIP driver ", driver, ", runtime ", runtime);
 }
 
-void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& /*properties*/) {
+int shared_limit(const hipDeviceProp_t& properties) {
+  return static_cast<int>(properties.sharedMemPerBlock);
+}
+
+// ROCm gives a program's code to the GPUs in turn, and many releases stop at the first for which it
+// has none. That is often a processor's integrated GPU, and the error does not say so.
+void prepare_kernel(const GpuKernel& kernel, const Device& device) {
   hipFuncAttributes attributes{};
-  check_runtime(hipFuncGetAttributes(&attributes, kernel.function), "loading a kernel");
+  const hipError_t error = hipFuncGetAttributes(&attributes, kernel.function);
+  for (int earlier = 0; error != hipSuccess && earlier < device.index; ++earlier) {
+    hipDeviceProp_t properties{};
+    check_runtime(hipGetDeviceProperties(&properties, earlier), "reading a GPU's properties");
+    if (!code_architecture(properties).empty()) continue;
+    static_cast<void>(hipGetLastError());
+    const std::string needed = hardware_architecture(properties);
+    fail(ISOBIT_UNSUPPORTED, "ROCm loads no code for GPU ", device.index, " (",
+         hipGetErrorString(error), "), as this build has none for GPU ", earlier, " (", needed,
+         ") before it; hide that one, as HIP_VISIBLE_DEVICES=", device.index, " does, or add ",
+         needed, " to -DISOBIT_ARCHITECTURES");
+  }
+  check_runtime(error, "loading a kernel");
 }
 
 hipError_t launch_kernel(const Device& device, isobit_stream stream, const GpuKernel& kernel,

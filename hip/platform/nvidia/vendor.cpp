@@ -49,9 +49,11 @@ std::string driver_version() {
   return concat("CUDA driver ", dotted(driver), ", runtime ", dotted(runtime));
 }
 
-void prepare_kernel(const GpuKernel& kernel, const hipDeviceProp_t& properties) {
-  // Too large means that it is another architecture's variant: see tuning::includes.
-  if (static_cast<size_t>(kernel.shared_bytes) > properties.sharedMemPerBlockOptin) return;
+int shared_limit(const hipDeviceProp_t& properties) {
+  return static_cast<int>(properties.sharedMemPerBlockOptin);
+}
+
+void prepare_kernel(const GpuKernel& kernel, const Device& /*device*/) {
   hipFuncAttributes attributes{};
   check_runtime(hipFuncGetAttributes(&attributes, kernel.function), "loading a kernel");
   if (kernel.shared_bytes > 0) {

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -92,6 +93,10 @@ void Scheduler::run_thread() {
 }
 
 void Scheduler::run_grid(const Device& device, platform::Grid grid, const Kernel& kernel) {
+  if (std::cmp_greater(kernel.shared_bytes, device.shared_limit)) {
+    fail(ISOBIT_DEVICE_ERROR, "simulator: a block needs ", kernel.shared_bytes,
+         " bytes of shared memory, but the device has ", device.shared_limit);
+  }
   const auto release = [](void* memory) { operator delete(memory, kSharedAlignment); };
   const std::unique_ptr<void, decltype(release)> shared(operator new(kernel.shared_bytes,
                                                                      kSharedAlignment),

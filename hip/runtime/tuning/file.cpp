@@ -21,11 +21,23 @@ std::string_view take_until(std::string_view& text, std::string_view separators)
   return taken;
 }
 
+// A line ends in LF, CRLF or CR.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view whole = text;
+  const std::string_view line = take_until(text, "\r\n");
+  if (whole.substr(line.size()).starts_with("\r\n")) text.remove_prefix(1);
+  return line;
+}
+
+// In lower case, as every keyword and name is. std::tolower would depend on the locale.
 std::vector<std::string> words_of(std::string_view line) {
   std::vector<std::string> words;
   for (std::string_view rest = take_until(line, "#"); !rest.empty();) {
-    const std::string_view word = take_until(rest, " \t\r");
-    if (!word.empty()) words.emplace_back(word);
+    const std::string_view word = take_until(rest, " \t");
+    if (word.empty()) continue;
+    for (char& letter : words.emplace_back(word)) {
+      if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+    }
   }
   return words;
 }
@@ -33,12 +45,14 @@ std::vector<std::string> words_of(std::string_view line) {
 }  // namespace
 
 std::vector<FileEntry> parse(std::string_view text, std::string_view source) {
+  require(text.find('\0') == std::string_view::npos, "tuning_file ", source,
+          " holds zero bytes, as UTF-16 does; save it as UTF-8");
   std::vector<FileEntry> entries;
   bool has_header = false;
   for (int line = 1; !text.empty(); ++line) {
     // Checked on every line, and the header may repeat, so that files can be concatenated.
     if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-    const std::vector<std::string> words = words_of(take_until(text, "\n"));
+    const std::vector<std::string> words = words_of(take_line(text));
     if (words.empty()) continue;
     if (words[0] == kFileMagic) {
       require(words.size() == 2 && words[1] == kFileVersion, "tuning_file ", source, ":", line,

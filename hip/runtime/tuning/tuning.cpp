@@ -1,23 +1,23 @@
 #include "runtime/tuning/tuning.h"
 
 #include <algorithm>
-#include <span>
 
 #include "base/error.h"
 #include "runtime/operators.h"
-#include "runtime/tuning/tables.h"
+#include "runtime/tuning/targets.h"
 
 namespace isobit::tuning {
 
-bool is_compiled(const Device& device, int op, int variant) {
+bool can_run(const Device& device, int op, int variant) {
   const OperatorInfo& info = operators()[op];
+  if (info.variants[variant].shared_bytes > device.shared_limit) return false;
   switch (device.backend) {
     case ISOBIT_BACKEND_CPU:
       return false;
     case ISOBIT_BACKEND_GPU:
-      return includes(table_for(device.architecture), info.name, info.variants[variant]);
+      return includes(target_for(device.architecture), info.rows, info.variants, variant);
     default:
-      return simulator_includes(info.name, info.variants[variant]);
+      return simulator_includes(info.rows, info.variants, variant);
   }
 }
 
@@ -29,12 +29,32 @@ Tuning::Tuning(const Device& device) : device_(device) {
     origin_ = "none: the CPU has no variants";
     return;
   }
-  const Table& table = table_for(device.architecture);
-  origin_ = concat("built-in for ", device.architecture, ", ", table.origin);
-  for (const Entry& entry : std::span(table.entries, table.size)) {
-    const std::string fault = select(entry.op, entry.shape_class, entry.variant);
-    if (!fault.empty()) warnings_ += concat("built-in table: ", fault, "\n");
+  int replaced = 0;
+  for (int op = 0; op < std::ssize(choices_); ++op) {
+    for (int shape_class = 0; shape_class < std::ssize(choices_[op]); ++shape_class) {
+      replaced += select_built_in(op, shape_class) ? 1 : 0;
+    }
   }
+  origin_ =
+      concat("built-in for ", device.architecture, ", ", target_for(device.architecture).origin);
+  if (replaced > 0) {
+    origin_ += concat("; ", replaced, " rows replaced to fit ", device.shared_limit >> 10,
+                      " KiB of shared memory");
+  }
+}
+
+bool Tuning::select_built_in(int op, int shape_class) {
+  const OperatorInfo& info = operators()[op];
+  const auto takes = [&](std::string_view architecture) {
+    const std::string_view name = choice(info.rows, architecture, info.shape_classes[shape_class]);
+    const int variant = std::max(info.find_variant(name), kGeneric);
+    if (!can_run(device_, op, variant)) return false;
+    choices_[op][shape_class] = variant;
+    return true;
+  };
+  if (takes(device_.architecture)) return false;
+  takes(target_for(device_.architecture).fallback);
+  return true;
 }
 
 void Tuning::apply(const std::vector<FileEntry>& entries, std::string_view source) {
@@ -64,7 +84,11 @@ std::string Tuning::select(std::string_view op, std::string_view shape_class,
   if (class_index < 0) return concat("unknown shape class ", shape_class, " of ", op);
   const int variant_index = info.find_variant(variant);
   if (variant_index < 0) return concat("unknown variant ", variant, " of ", op);
-  if (!is_compiled(device_, op_index, variant_index)) {
+  if (const int bytes = info.variants[variant_index].shared_bytes; bytes > device_.shared_limit) {
+    return concat("variant ", variant, " of ", op, " needs ", bytes,
+                  " bytes of shared memory, but this GPU has ", device_.shared_limit);
+  }
+  if (!can_run(device_, op_index, variant_index)) {
     return concat("variant ", variant, " of ", op, " is not compiled for ", device_.architecture,
                   " in this build (-DISOBIT_TUNING=ON builds all that fit)");
   }

@@ -10,20 +10,21 @@
 
 namespace isobit::tuning {
 
-// Whether this build can run the variant on the device. `op` is a position in operators().
-bool is_compiled(const Device& device, int op, int variant);
+// Whether this build has the variant for the device, and it fits. `op` is a position in
+// operators().
+bool can_run(const Device& device, int op, int variant);
 
 class Tuning {
  public:
   Tuning() = default;
 
-  // The built-in table.
+  // The built-in table, as far as it fits the device.
   explicit Tuning(const Device& device);
 
   // Takes the entries that this device and build can use, and warns of the others.
   void apply(const std::vector<FileEntry>& entries, std::string_view source);
 
-  // Selects one compiled variant for every shape class.
+  // Selects one variant that can run for every shape class.
   void force(int op, int variant);
 
   [[nodiscard]] int variant(int op, int shape_class) const { return choices_[op][shape_class]; }
@@ -31,6 +32,9 @@ class Tuning {
   [[nodiscard]] const std::string& warnings() const { return warnings_; }
 
  private:
+  // Returns whether the row's own choice had to give way to one that fits.
+  bool select_built_in(int op, int shape_class);
+
   // Returns why the entry cannot be used, or nothing.
   std::string select(std::string_view op, std::string_view shape_class, std::string_view variant);
 

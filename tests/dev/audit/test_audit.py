@@ -14,8 +14,9 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 sys.path[:0] = [str(ROOT / "tools" / "dev" / name) for name in ("audit", "tables")]
 
-import files  # noqa: E402
-from audit import audit, check_resources, selected_variants  # noqa: E402
+import tables  # noqa: E402
+
+from audit import audit, check_resources, fallback_variants, selected_variants  # noqa: E402
 from listing import ENTRY, AuditError, Rule  # noqa: E402
 
 VENDOR, ARCHITECTURES, COMPILER = sys.argv[1], sys.argv[2].split(","), sys.argv[3:]
@@ -112,12 +113,19 @@ class Audit(unittest.TestCase):
         def operator(*names):
             return {"variants": [{"name": name} for name in names]}
 
-        chosen = files.read_table("sm_90")["bigram_hash", "any"]
+        chosen = tables.read_table("sm_90")["bigram_hash", "any"]
         operators = {"bigram_hash": operator("first", chosen), "new": operator("generic", "other")}
         self.assertEqual(
             selected_variants({"architectures": "sm_90", "operators": operators}),
             {"sm_90": {("bigram_hash", 1): chosen, ("new", 0): "generic"}},
         )
+
+    def test_the_selection_has_what_a_smaller_gpu_falls_back_on(self):
+        names = [tables.read_table(name)["lut_matmul", "step"] for name in ("sm_80", "sm_89")]
+        variants = [{"name": name, "shared_bytes": 100 << 10} for name in names]
+        self.assertEqual(fallback_variants("sm_80", "lut_matmul", variants[:1]), {names[1]})
+        self.assertEqual(fallback_variants("sm_80", "lut_matmul", []), set())
+        self.assertEqual(fallback_variants("sm_90", "lut_matmul", variants), set())
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@
 #include "platform/runtime.h"
 #include "runtime/context.h"
 #include "runtime/operators.h"
-#include "runtime/tuning/tables.h"
 #include "support/backends.h"
 #include "support/command.h"
 
@@ -64,11 +63,9 @@ class StandIn : public testing::Test {
 };
 
 std::string_view table_choice(const std::string& target, const Launch& launch) {
-  const tuning::Table& table = tuning::table_for(target);
-  for (const tuning::Entry& entry : std::span(table.entries, table.size)) {
-    if (entry.op == launch.op && entry.shape_class == launch.shape_class) return entry.variant;
-  }
-  return "generic";
+  const std::string_view chosen =
+      tuning::choice(operators()[find_operator(launch.op)].rows, target, launch.shape_class);
+  return chosen.empty() ? "generic" : chosen;
 }
 
 TEST_F(StandIn, FeaturesAreDroppedFromATargetsName) {
@@ -184,6 +181,16 @@ TEST_F(StandIn, AnUnknownGpuDoesNotHideTheOthersReportsAndNoneIsHardware) {
     EXPECT_EQ(json["emulator"], "recorder 1");
     // The recorder computes nothing, and the report must not hide that.
     EXPECT_TRUE(json["cases"][kSmallCase].contains("failure"));
+  }
+}
+
+TEST_F(StandIn, AnUnknownGpuBeforeAKnownOneIsNamedWithTheWayRoundIt) {
+  const std::string gpus = "ISOBIT_STAND_IN_GPUS=gfx1036," + targets_[0];
+  for (const char* command : {"info", "conform --device 1"}) {
+    const Outcome outcome = run(command, gpus);
+    EXPECT_EQ(outcome.code, 2);
+    EXPECT_TRUE(contains(outcome.err, "none for GPU 0 (gfx1036) before it"));
+    EXPECT_TRUE(contains(outcome.err, "HIP_VISIBLE_DEVICES=1"));
   }
 }
 

@@ -8,6 +8,8 @@ from pathlib import Path
 SCRIPTS = Path(__file__).resolve().parents[3] / "tools" / "dev" / "tables"
 sys.path.insert(0, str(SCRIPTS))
 
+import tables  # noqa: E402
+
 import files  # noqa: E402
 from derive_tables import choose  # noqa: E402
 from resources import Kernel, resident_threads  # noqa: E402
@@ -15,8 +17,8 @@ from resources import Kernel, resident_threads  # noqa: E402
 
 class Import(unittest.TestCase):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()), "tuning")
-        shutil.copytree(files.TUNING, self.folder)
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()), "hip")
+        shutil.copytree(files.HIP, self.folder)
 
     def run_import(self, text):
         given = self.folder / "given"
@@ -24,24 +26,42 @@ class Import(unittest.TestCase):
         command = [sys.executable, "-B", SCRIPTS / "import_tuning.py", given, "--into", self.folder]
         return subprocess.run(command, capture_output=True, text=True)
 
-    def test_the_stored_measurement_gives_the_stored_table(self):
-        table = Path("tables/sm_90.inc")
-        (self.folder / table).unlink()
+    def changed(self):
+        """What differs from hip/, other than measurements."""
+        paths = [*self.folder.glob("ops/*/table.h"), self.folder / tables.TARGETS]
+        names = {str(path.relative_to(self.folder)) for path in paths}
+        return {n for n in names if (self.folder / n).read_text() != (files.HIP / n).read_text()}
+
+    def test_the_stored_measurement_gives_the_stored_tables(self):
+        tables.write_table("sm_90", "unknown", {}, self.folder)
+        self.assertIn("ops/lut/table.h", self.changed())
         self.run_import(files.measurement_path("sm_90").read_text())
-        self.assertEqual((self.folder / table).read_text(), (files.TUNING / table).read_text())
+        self.assertEqual(self.changed(), set())
 
     def test_a_partial_measurement_keeps_the_other_rows_and_says_so(self):
         self.run_import(
-            "isobit-tuning 1\ndevice gfx942 MI300X\nuse gfx942 ggml_dequantize any generic"
+            "\ufeffISOBIT-tuning 1\rdevice gfx942 MI300X\r\nUse GFX942 ggml_dequantize any generic"
         )
-        wanted = files.read_table("gfx942") | {("ggml_dequantize", "any"): "generic"}
-        self.assertEqual(files.read_table("gfx942", self.folder), wanted)
-        self.assertIn("on MI300X in part", (self.folder / "tables/gfx942.inc").read_text())
+        wanted = tables.read_table("gfx942") | {("ggml_dequantize", "any"): "generic"}
+        self.assertEqual(tables.read_table("gfx942", self.folder), wanted)
+        self.assertIn("on MI300X in part", (self.folder / tables.TARGETS).read_text())
+
+    def test_a_row_changes_its_family_s_file_alone(self):
+        stored = files.measurement_path("sm_90").read_text()
+        self.run_import(stored + "use sm_90 ggml_dequantize any generic")
+        self.assertEqual(self.changed(), {"ops/lut/table.h"})
+
+    def test_a_new_family_gets_a_file_of_its_own(self):
+        (self.folder / "ops/new").mkdir()
+        (self.folder / "ops/new/operators.h").write_text("struct attention {};")
+        self.run_import("isobit-tuning 1\nuse sm_90 attention any flash")
+        self.assertIn('{"any", "flash", "sm_90"}', (self.folder / "ops/new/table.h").read_text())
 
     def test_a_bad_file_is_refused(self):
         for text, cause in [
             ("use a b c d", "given:1"),
             ("isobit-tuning 1\nuse sm_7 a b c", "sm_7"),
+            ("isobit-tuning 1\nuse sm_90 attention b c", "has an operator attention"),
         ]:
             done = self.run_import(text)
             self.assertEqual(done.returncode, 2)

@@ -42,7 +42,8 @@ if(NOT old_hip AND ISOBIT_ARCHITECTURES MATCHES "^(native)?$")
     execute_process(COMMAND ${ISOBIT_HIP_COMPILER} "-###" -x hip --rocm-path=${rocm}
                             --offload-arch=${target} -c /dev/null OUTPUT_QUIET ERROR_VARIABLE plan)
     if(plan MATCHES "error: ([^\n]*)")
-      message(WARNING "isobit: leaving out ${target}: ${CMAKE_MATCH_1}")
+      message(WARNING "isobit: leaving out ${target}: ${CMAKE_MATCH_1}. If this machine has one, "
+                      "hide it with HIP_VISIBLE_DEVICES: ROCm may load nothing for GPUs after it")
       list(REMOVE_ITEM ISOBIT_TARGETS ${target})
     endif()
   endforeach()

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tables"))
 
+import tables
+
 import amd_code
 import amd_rules
-import files
 import nvidia_code
 import nvidia_rules
-from architectures import shared_limit
+from architectures import FALLBACKS, shared_limit
 from listing import AuditError, CodeFile, Finding, Instruction, Kernel, Rule, run_tool
 
 # The names of the variants that each architecture runs, by operator and variant number.
@@ -93,14 +94,25 @@ def audit(binary: Path, vendor: str, selection: Selection) -> Result:
     return total
 
 
+def fallback_variants(architecture: str, op: str, variants: list[dict[str, Any]]) -> set[str]:
+    """What the architecture's code holds for GPUs that run it with less shared memory."""
+    if architecture not in FALLBACKS:
+        return set()
+    smaller = FALLBACKS[architecture]
+    too_large = {v["name"] for v in variants if v["shared_bytes"] > shared_limit(smaller)}
+    own, other = tables.read_table(architecture), tables.read_table(smaller)
+    return {name for row, name in other.items() if row[0] == op and own.get(row) in too_large}
+
+
 def selected_variants(info: dict[str, Any]) -> Selection:
     """`info` is from `isobit info --json`. An operator that a table lacks runs `generic`."""
     selection: Selection = {name: {} for name in info["architectures"].split()}
     for architecture, selected in selection.items():
-        table = files.read_table(architecture)
+        table = tables.read_table(architecture)
         for op, described in info["operators"].items():
             names = [variant["name"] for variant in described["variants"]]
-            for name in {v for row, v in table.items() if row[0] == op} or {"generic"}:
+            chosen = {v for row, v in table.items() if row[0] == op} or {"generic"}
+            for name in chosen | fallback_variants(architecture, op, described["variants"]):
                 selected[op, names.index(name) if name in names else -1] = name
     return selection
 

@@ -50,6 +50,9 @@ const Kernel& kernel_of(const void* function) {
     refuse(hipErrorInvalidDeviceFunction, "the function is not a kernel");
   }
   const auto& [bundle, name] = found->second;
+  // As in ROCm 6, a GPU without code ends the loading for those after it too.
+  for (int earlier = 0; earlier < current_gpu; ++earlier)
+    bundle->kernel(gpu_at(earlier).target(), name);
   return bundle->kernel(gpu_at(current_gpu).target(), name);
 }
 

@@ -27,6 +27,9 @@ ARCHITECTURES = {
     "gfx1201": Architecture("amd", "RX 9070", 64, 2048, 128, 196608, 24),
 }
 
+# sm_86 runs sm_80's code with sm_89's shared memory, so it takes sm_89's rows where it must.
+FALLBACKS = {"sm_80": "sm_89"}
+
 
 def shared_limit(architecture: str) -> int:
     """In bytes for one block. Every GPU has 48 KiB."""

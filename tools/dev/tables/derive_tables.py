@@ -12,6 +12,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import tables
+
 import files
 from architectures import ARCHITECTURES, shared_limit
 from resources import Kernel, build_and_measure, resident_threads
@@ -40,7 +42,7 @@ def choose(ranking: list[str], here: ByVariant, reference: ByVariant) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("isobit", type=Path, help="any build of the command, for the variant lists")
-    parser.add_argument("families", nargs="+", help="folders of hip/, such as lut")
+    parser.add_argument("families", nargs="+", help="folders of hip/ops, such as lut")
     args = parser.parse_args()
 
     info = subprocess.check_output([args.isobit, "info", "--json", "--backend", "cpu"])
@@ -67,7 +69,7 @@ def main() -> None:
     compiled = {kernel.op for kernel in kernels[REFERENCE]}
     for architecture in derived:
         rows = {
-            row: v for row, v in files.read_table(architecture).items() if row[0] not in compiled
+            row: v for row, v in tables.read_table(architecture).items() if row[0] not in compiled
         }
         for (op, shape), timed in times.items():
             if op in compiled:
@@ -75,7 +77,7 @@ def main() -> None:
                 rows[op, shape] = choose(
                     ranking, variants(architecture, op), variants(REFERENCE, op)
                 )
-        files.write_table(architecture, ORIGIN, rows)
+        tables.write_table(architecture, ORIGIN, rows)
 
 
 if __name__ == "__main__":

@@ -2,28 +2,30 @@
 """Turns files from `isobit tune` into built-in tables.
 
 Each operator in a file replaces its earlier measurement in hip/runtime/tuning/measured/, and that
-architecture's table is generated again.
+architecture's rows in its family's table.h.
 """
 
 import argparse
 from pathlib import Path
+
+import tables
 
 import files
 from architectures import ARCHITECTURES
 from files import Measurement
 
 
-def merge(architecture: str, new: Measurement, folder: Path) -> None:
-    path = files.measurement_path(architecture, folder)
+def merge(architecture: str, new: Measurement, hip: Path) -> None:
+    path = files.measurement_path(architecture, hip)
     old = files.read_tuning(path)[architecture] if path.exists() else Measurement()
     replaced = {op for op, _ in new.choices}
     choices = {row: v for row, v in old.choices.items() if row[0] not in replaced} | new.choices
     # Derived rows stay until they are measured too.
     measured = {op for op, _ in choices}
-    table = files.read_table(architecture, folder)
+    table = tables.read_table(architecture, hip)
     derived = {row: variant for row, variant in table.items() if row[0] not in measured}
     origin = f"measured on {new.device}" + (" in part, the rest derived" if derived else "")
-    files.write_table(architecture, origin, derived | choices, folder)
+    tables.write_table(architecture, origin, derived | choices, hip)
     path.parent.mkdir(exist_ok=True)
     merged = Measurement(new.device, choices, old.times | new.times)
     path.write_text(files.tuning_text(architecture, merged))
@@ -32,7 +34,7 @@ def merge(architecture: str, new: Measurement, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tuning", nargs="+", type=Path)
-    parser.add_argument("--into", type=Path, default=files.TUNING, help="in place of hip/runtime/tuning")
+    parser.add_argument("--into", type=Path, default=files.HIP, help="in place of hip/")
     args = parser.parse_args()
     try:
         found = [item for path in args.tuning for item in files.read_tuning(path).items()]

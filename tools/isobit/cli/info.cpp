@@ -95,10 +95,23 @@ void print(const Json& json) {
   }
 }
 
+// A GPU that cannot be used must not hide the others.
+Context open_or_list_gpus(const Target& target) {
+  try {
+    return open_context(target);
+  } catch (const Error& error) {
+    const Json gpus = error.status() == ISOBIT_UNSUPPORTED ? describe_gpus() : Json::array();
+    for (size_t index = 0; index < gpus.size(); ++index) {
+      std::cerr << "isobit: GPU " << index << ": " << gpus[index].get<std::string>() << '\n';
+    }
+    throw;
+  }
+}
+
 }  // namespace
 
 int info(const Target& target, const InfoOptions& options) {
-  const Json json = describe(open_context(target));
+  const Json json = describe(open_or_list_gpus(target));
   if (options.json) {
     std::cout << tools::dump_json(json);
   } else {

@@ -34,7 +34,7 @@ std::vector<std::string> compiled_variants(const Context& context, std::string_v
   std::vector<std::string> names;
   const std::vector<VariantBase>& variants = operators()[index].variants;
   for (int v = 0; v < std::ssize(variants); ++v) {
-    if (tuning::is_compiled(context.get()->device, index, v)) names.emplace_back(variants[v].name);
+    if (tuning::can_run(context.get()->device, index, v)) names.emplace_back(variants[v].name);
   }
   return names;
 }
