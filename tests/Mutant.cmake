@@ -1,8 +1,9 @@
 # Proves that the conformance suite can fail, by planting a fault in the real kernel source.
 #
-# add_mutant(NAME KERNEL FILE FROM TO FILTER) builds the command with the simulator's build of the
-# kernel file KERNEL replaced by one in which the header FILE says TO instead of FROM. The test
-# passes only if `conform --filter FILTER` then reports a mismatch at both wave sizes.
+# add_mutant(NAME KERNEL FILE FROM TO FILTER [BACKEND]) builds the command with the simulator's
+# build of the kernel file KERNEL replaced by one in which the header FILE says TO instead of FROM.
+# The test passes only if `conform --filter FILTER` then reports a mismatch, at both wave sizes
+# unless only one BACKEND has the code.
 function(add_mutant name kernel file from to filter)
   set(original ${PROJECT_SOURCE_DIR}/hip/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
@@ -24,7 +25,11 @@ function(add_mutant name kernel file from to filter)
   target_compile_definitions(mutant_${name} PRIVATE simulated=mutated)
   target_link_libraries(mutant_${name} PRIVATE isobit_commands isobit_simulator)
 
-  foreach(backend sim32 sim64)
+  set(backends ${ARGN})
+  if(NOT backends)
+    set(backends sim32 sim64)
+  endif()
+  foreach(backend IN LISTS backends)
     add_test(NAME Mutant.${name}/${backend}
              COMMAND bash ${PROJECT_SOURCE_DIR}/tests/isobit/conformance/expect_mismatch.sh
                      $<TARGET_FILE:isobit_command> $<TARGET_FILE:mutant_${name}> ${backend} ${filter})

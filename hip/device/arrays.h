@@ -1,13 +1,19 @@
-// Array access for kernels that are built twice: for aligned arrays, and for any address.
+// Elements of arrays at any address. GPUs read an unaligned value byte by byte, which is worth a
+// branch, or a second build of the kernel, to avoid.
 #pragma once
 
 #include <cstdint>
 
+#include "device/convert.h"
 #include "numerics/indexing.h"
-#include "platform/target.h"
 
 namespace isobit::device {
 inline namespace ISOBIT_TARGET {
+
+template <class T>
+ISOBIT_DEVICE bool is_aligned_for(const void* array) {
+  return reinterpret_cast<uintptr_t>(array) % sizeof(T) == 0;
+}
 
 template <class T, bool kAligned>
 ISOBIT_DEVICE T read_array(const void* array, int64_t index) {
@@ -16,6 +22,22 @@ ISOBIT_DEVICE T read_array(const void* array, int64_t index) {
   } else {
     return load_unaligned<T>(array, index);
   }
+}
+
+template <class T>
+ISOBIT_DEVICE T read_array(const void* array, int64_t index, bool aligned) {
+  return aligned ? read_array<T, true>(array, index) : read_array<T, false>(array, index);
+}
+
+template <class T>
+ISOBIT_DEVICE T read_array(const void* array, int64_t index) {
+  return read_array<T>(array, index, is_aligned_for<T>(array));
+}
+
+// Of any float dtype that has been checked.
+ISOBIT_DEVICE float read_float(const void* array, isobit_dtype dtype, int64_t index, bool aligned) {
+  return dtype == ISOBIT_F32 ? read_array<float>(array, index, aligned)
+                             : widen_half(read_array<uint16_t>(array, index, aligned), dtype);
 }
 
 template <class T, bool kAligned>

@@ -48,5 +48,10 @@ ISOBIT_DEVICE float widen(typename Format::Bits bits) {
   }
 }
 
+// `dtype` is f16 or bf16.
+ISOBIT_DEVICE float widen_half(uint16_t bits, isobit_dtype dtype) {
+  return dtype == ISOBIT_F16 ? widen<numerics::F16>(bits) : widen<numerics::BF16>(bits);
+}
+
 }  // namespace ISOBIT_TARGET
 }  // namespace isobit::device

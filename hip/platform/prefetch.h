@@ -31,8 +31,8 @@ ISOBIT_DEVICE void prefetch_to_l2([[maybe_unused]] const void* address,
 #endif
 }
 
-// For warm_up in a short kernel: lets the next kernel's warm_up start without waiting for this
-// one's turn. The next kernel's run still waits for this one, and so for all before it.
+// Lets the next kernel's warm_up start. Its run still waits for this one, and so for all before it.
+// An entry point calls this when its turn comes, and a short kernel's warm_up may do so sooner.
 ISOBIT_DEVICE void let_next_kernel_warm_up() {
 #if ISOBIT_NVIDIA_CODE && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");

@@ -2,18 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "platform/lanes.h"
 #include "platform/memory.h"
 
 #if ISOBIT_SIMULATED
-#include <vector>
+#include "platform/sim/background.h"
 #endif
 
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 
-// One thread's copies from global to shared memory. From start() until wait() the target holds
+// One thread's copies from global to shared memory. From start() until its wait the target holds
 // anything, which in the simulator is NaNs. Other threads need a barrier after the wait too.
 class StagedCopies {
  public:
@@ -32,33 +33,35 @@ class StagedCopies {
                    : "memory");
     }
 #elif ISOBIT_SIMULATED
-    __builtin_memset(&target, 0xff, sizeof target);
-    pending_.push_back({&target, source, [](void* to, const void* from) {
-                          *static_cast<T*>(to) = load_aligned<T>(from);
-                        }});
+    simulated_.start(&target, source, sizeof target);
 #else
     target = load_aligned<T>(source);
 #endif
   }
 
-  ISOBIT_DEVICE void wait() {
+  ISOBIT_DEVICE void end_group() {
 #if ISOBIT_NVIDIA_CODE
-    asm volatile("cp.async.wait_all;" ::: "memory");
+    asm volatile("cp.async.commit_group;" ::: "memory");
 #elif ISOBIT_SIMULATED
-    for (const Copy& copy : pending_) copy.make(copy.target, copy.source);
-    pending_.clear();
+    simulated_.end_group();
+#endif
+  }
+
+  // Ends a group, even an empty one, and waits for all groups but the last kPending.
+  template <int kPending = 0>
+  ISOBIT_DEVICE void wait() {
+    end_group();
+#if ISOBIT_NVIDIA_CODE
+    asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+#elif ISOBIT_SIMULATED
+    simulated_.wait(kPending);
 #endif
   }
   // NOLINTEND(readability-convert-member-functions-to-static)
 
 #if ISOBIT_SIMULATED
  private:
-  struct Copy {
-    void* target;
-    const void* source;
-    void (*make)(void* to, const void* from);
-  };
-  std::vector<Copy> pending_;
+  sim::BackgroundCopies simulated_;
 #endif
 };
 
@@ -93,6 +96,21 @@ ISOBIT_DEVICE void issue_loads() {
 ISOBIT_DEVICE void compute_now([[maybe_unused]] float& value) {
 #if ISOBIT_NVIDIA_CODE
   asm volatile("" : "+f"(value));
+#endif
+}
+
+// Stops the compiler from moving reads or writes of these registers across this point.
+template <class T>
+ISOBIT_DEVICE void pin([[maybe_unused]] T& registers) {
+#if ISOBIT_NVIDIA_CODE
+  if constexpr (std::is_array_v<T>) {
+    ISOBIT_UNROLL
+    for (auto& each : registers) pin(each);
+  } else if constexpr (std::is_same_v<T, float>) {
+    asm volatile("" : "+f"(registers)::"memory");
+  } else {
+    asm volatile("" : "+r"(registers)::"memory");
+  }
 #endif
 }
 

@@ -4,9 +4,9 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "platform/matrix.h"
+#include "platform/staging.h"
 
 #if ISOBIT_SIMULATED || defined(__CUDA_ARCH_FEAT_SM90_ALL)
 #define ISOBIT_WIDE_UNIT 1
@@ -14,26 +14,19 @@
 #define ISOBIT_WIDE_UNIT 0
 #endif
 
-#if ISOBIT_WIDE_UNIT
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 
-struct WideUnit {
-  static constexpr int kThreads = 128;
+#if ISOBIT_WIDE_UNIT
+class WideUnit {
+ public:
+  using Unit = MmaUnit;
   static constexpr int kColumns = 64;
   static constexpr int kGroups = kColumns / MmaUnit::kColumns;
   using Sums = MmaUnit::Sums[kGroups];
 
   // Of one step's columns: word `word` of what an MmaUnit's lane would hold for a group.
   using Columns = uint32_t[kGroups][MmaUnit::kWords][MmaUnit::kLanes];
-
-  ISOBIT_DEVICE static bool is_present() {
-#if ISOBIT_SIMULATED
-    return sim::architecture() == "sm_90";
-#else
-    return true;
-#endif
-  }
 
   // After writing columns, and before the barrier that hands them over.
   ISOBIT_DEVICE static void publish() {
@@ -43,21 +36,28 @@ struct WideUnit {
   }
 
   // Before the first start(), once its registers are written.
-  ISOBIT_DEVICE static void begin() {
-#if !ISOBIT_SIMULATED
+  ISOBIT_DEVICE void begin() {
+#if ISOBIT_SIMULATED
+    simulated_.begin();
+#else
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #endif
   }
 
-  // The sums, which start from zero unless kAdd, must be left alone until wait() and keep().
+  // The sums start from zero unless kAdd. All three must be left alone until wait() and pin().
   template <bool kAdd>
-  ISOBIT_DEVICE static void start(Sums& sums, const MmaUnit::RowWords& rows,
-                                  const Columns& columns) {
+  ISOBIT_DEVICE void start(Sums& sums, const MmaUnit::RowWords& rows, const Columns& columns) {
 #if ISOBIT_SIMULATED
-    if (!kAdd) __builtin_memset(sums, 0, sizeof sums);
+    Sums& held = *reinterpret_cast<Sums*>(simulated_.held(sums[0][0], sizeof sums / 4));
+    if (!kAdd) __builtin_memset(held, 0, sizeof held);
+    for (const auto& row : rows) {
+      for (const uint32_t& word : row) simulated_.operand(word);
+    }
     for (int g = 0; g < kGroups; ++g) {
       const unsigned lane = threadIdx.x % MmaUnit::kLanes;
-      MmaUnit::multiply(sums[g], rows, {columns[g][0][lane], columns[g][1][lane]});
+      MmaUnit::multiply(
+          held[g], rows,
+          {simulated_.operand(columns[g][0][lane]), simulated_.operand(columns[g][1][lane])});
     }
 #else
     // The address, and the strides between words and between groups, in units of 16 bytes.
@@ -86,34 +86,42 @@ struct WideUnit {
   }
 
   // After the last start().
-  ISOBIT_DEVICE static void end() {
-#if !ISOBIT_SIMULATED
+  ISOBIT_DEVICE void end() {
+#if ISOBIT_SIMULATED
+    simulated_.end();
+#else
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 #endif
   }
 
-  ISOBIT_DEVICE static void wait() {
-#if !ISOBIT_SIMULATED
+  ISOBIT_DEVICE void wait() {
+#if ISOBIT_SIMULATED
+    simulated_.wait();
+#else
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
 #endif
   }
 
-  // Stops the compiler from moving a register's reads or writes across this point.
-  template <class T>
-  ISOBIT_DEVICE static void keep([[maybe_unused]] T& registers) {
-#if !ISOBIT_SIMULATED
-    if constexpr (std::is_array_v<T>) {
-      ISOBIT_UNROLL
-      for (auto& each : registers) keep(each);
-    } else if constexpr (std::is_same_v<T, float>) {
-      asm volatile("" : "+f"(registers)::"memory");
-    } else {
-      asm volatile("" : "+r"(registers)::"memory");
-    }
+#if ISOBIT_SIMULATED
+ private:
+  sim::BackgroundProducts simulated_;
 #endif
-  }
 };
+#endif
+
+// Calls body(unit) if this GPU has a wide unit of kColumns columns, and otherwise() if not.
+template <int kColumns, class Body, class Otherwise>
+ISOBIT_DEVICE void with_wide_unit([[maybe_unused]] const Body& body, const Otherwise& otherwise) {
+#if ISOBIT_WIDE_UNIT
+  if constexpr (kColumns == WideUnit::kColumns) {
+#if ISOBIT_SIMULATED
+    if (sim::architecture() != "sm_90") return otherwise();
+#endif
+    body(WideUnit{});
+  } else
+#endif
+    otherwise();
+}
 
 }  // namespace ISOBIT_TARGET
 }  // namespace isobit::platform
-#endif

@@ -3,6 +3,8 @@
 // A kernel is a struct with:
 //   kThreads     its block size, in x alone
 //   kMinBlocks   optional: blocks that must fit on a multiprocessor, which limits registers
+//   kWritesWeights  optional: true if its output is a weight, which the next kernel may read early
+//   Users        optional: a SharedBy of every variant that launches it, if there are several
 //   Params       trivially copyable arguments
 //   Shared       its shared memory, uninitialised; NoShared for none
 //   static ISOBIT_DEVICE void run(const Params&, Shared&)
@@ -16,8 +18,10 @@
 #include <utility>
 
 #include "platform/gpu.h"
+#include "platform/prefetch.h"
 #include "platform/target.h"
 #include "runtime/call.h"
+#include "runtime/sharing.h"
 #include "runtime/tuning/targets.h"
 
 namespace isobit::platform {
@@ -63,6 +67,9 @@ inline constexpr bool kIsBuilt = any_built_architecture([](std::string_view arch
 template <class Op, int kVariant>
 inline constexpr bool kHasBody = tuning::includes(tuning::target_for(ISOBIT_THIS_ARCHITECTURE),
                                                   tuning::kRows<Op>, Op::kVariants, kVariant);
+template <class... Uses>
+inline constexpr bool kHasBody<SharedBy<Uses...>, 0> =
+    SharedBy<Uses...>::is_in(tuning::target_for(ISOBIT_THIS_ARCHITECTURE));
 
 template <class Kernel, class = void>
 inline constexpr int kMinBlocks = 0;
@@ -75,7 +82,17 @@ inline constexpr int kDynamicShared = sizeof(typename Kernel::Shared) > kStaticS
                                           ? sizeof(typename Kernel::Shared)
                                           : 0;
 
-// tools/dev/audit/listing.py reads the first four arguments from this symbol.
+// Other libraries' kernels read weights before they wait for the kernel ahead of them, taking
+// weights to be constant. So after one that writes weights, none may start until it has finished.
+template <class Kernel>
+ISOBIT_DEVICE void take_turn(const typename Kernel::Params& params) {
+  warm_up<Kernel>(params);
+  await_earlier_work();
+  if constexpr (!requires { requires Kernel::kWritesWeights; }) let_next_kernel_warm_up();
+}
+
+// tools/dev/audit/listing.py reads the first four arguments from this symbol. For a kernel with
+// Users, those stand in place of the operator, and the variant is 0.
 template <class Op, int kVariant, int kThreads, size_t kSharedBytes, class Kernel>
 __global__ void ISOBIT_LAUNCH_BOUNDS(kThreads, kMinBlocks<Kernel>)
     entry(ISOBIT_GRID_CONSTANT const typename Kernel::Params params) {
@@ -84,13 +101,11 @@ __global__ void ISOBIT_LAUNCH_BOUNDS(kThreads, kMinBlocks<Kernel>)
     trap();
   } else if constexpr (kDynamicShared<Kernel> > 0) {
     extern __shared__ __attribute__((aligned(128))) unsigned char dynamic_shared[];
-    warm_up<Kernel>(params);
-    await_earlier_work();
+    take_turn<Kernel>(params);
     Kernel::run(params, *reinterpret_cast<Shared*>(dynamic_shared));
   } else {
     __shared__ Shared shared;
-    warm_up<Kernel>(params);
-    await_earlier_work();
+    take_turn<Kernel>(params);
     Kernel::run(params, shared);
   }
 }
@@ -121,7 +136,13 @@ void launch(const Call& call, Grid grid, const typename Kernel::Params& params) 
                 "the variant list understates this kernel's shared memory");
   if (grid.x == 0 || grid.y == 0) return;
   check_grid(grid, Kernel::kThreads);
-  enqueue<Op, kVariant, Kernel>(call, grid, params);
+  if constexpr (requires { typename Kernel::Users; }) {
+    static_assert(Kernel::Users::template has<Op>(kVariant),
+                  "the kernel's Users lack this variant");
+    enqueue<typename Kernel::Users, 0, Kernel>(call, grid, params);
+  } else {
+    enqueue<Op, kVariant, Kernel>(call, grid, params);
+  }
   if (call.trace != nullptr) {
     call.trace->push_back({Op::kName, call.shape_class, Op::kVariants[kVariant].name});
   }

@@ -1,4 +1,5 @@
 // The built-in tables, against a description of each GPU that can load them.
+#include <algorithm>
 #include <set>
 
 #include "base/error.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "device/arrays.h"
 #include "device/convert.h"
 #include "numerics/indexing.h"
 #include "ops/gptq/operators.h"
@@ -16,6 +17,7 @@ inline namespace ISOBIT_TARGET {
 template <class Out>
 struct ElementKernel {
   static constexpr int kThreads = kVariants[kGeneric].threads;
+  static constexpr bool kWritesWeights = true;
   using Params = Block;
   using Shared = platform::NoShared;
 
@@ -35,10 +37,7 @@ struct ElementKernel {
   }
 
   ISOBIT_DEVICE static float scale(const Weight& weight, int64_t index) {
-    if (weight.scale_dtype == ISOBIT_F32) return load_unaligned<float>(weight.scales, index);
-    const auto bits = load_unaligned<uint16_t>(weight.scales, index);
-    return weight.scale_dtype == ISOBIT_F16 ? device::widen<numerics::F16>(bits)
-                                            : device::widen<numerics::BF16>(bits);
+    return device::read_float(weight.scales, weight.scale_dtype, index, false);
   }
 
   ISOBIT_DEVICE static float value(const Weight& weight, int64_t k, int64_t n) {

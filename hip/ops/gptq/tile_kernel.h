@@ -36,6 +36,7 @@ struct TileGrid {
   static constexpr int kStack = kVariants[kVariant].stack;
   static constexpr int kElementsPerBlock = kThreads * kRows * kColumns;
   using Tile = typename Tiles::template Tile<kRows, kColumns>;
+  static constexpr bool kWritesWeights = true;
   using Params = AlignedBlock;
 
   struct Place {

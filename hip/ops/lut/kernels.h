@@ -43,6 +43,7 @@ template <class Layout, class Out>
 struct ElementKernel {
   static constexpr int kThreads = kVariants[kGeneric].threads;
   static constexpr int kElementsPerBlock = kThreads;
+  static constexpr bool kWritesWeights = true;
   using Params = Range<Layout>;
   using Shared = platform::NoShared;
 
@@ -60,6 +61,7 @@ struct VectorKernel {
   static constexpr int kRun = device::kPerVector<Out>;
   static constexpr int kElementsPerBlock = kThreads * kVectors * kRun;
   using Entries = Table<kVariants[kVariant].lookup, Layout, kThreads>;
+  static constexpr bool kWritesWeights = true;
   using Params = Range<Layout>;
   using Shared = typename Entries::Shared;
   using Codes = Unsigned<kRun * Layout::kCodeBits / 8>;

@@ -41,6 +41,7 @@ struct Transposed {
 template <class Layout, class Out, int kVariant>
 struct TransposingKernel {
   static constexpr int kThreads = kVariants[kVariant].threads;
+  static constexpr bool kWritesWeights = true;
   static constexpr int kRun = device::kPerVector<Out>;
   static constexpr int kTileColumns = 8;
   static constexpr int kLanesAcross = 8;

@@ -56,13 +56,7 @@ class Group {
 
   ISOBIT_DEVICE explicit Group(const Place& at) {
     ISOBIT_UNROLL
-    for (int i = 0; i < kOperands; ++i) {
-      const auto words = platform::load_words<Tile::kLaneInputs / 4>(at.values + i * kPlaneBytes);
-      ISOBIT_UNROLL
-      for (int w = 0; w < Tile::kLaneInputs / 4; ++w) {
-        operand_[i][w / Unit::kWords][w % Unit::kWords] = words.word[w];
-      }
-    }
+    for (int i = 0; i < kOperands; ++i) operand_[i].load(at.values + i * kPlaneBytes);
     constexpr int kTogether = kScalesAligned && Unit::kSumStep == 1 ? kSums : 1;
     ISOBIT_UNROLL
     for (int s = 0; s < kSums; s += kTogether) {
@@ -81,11 +75,11 @@ class Group {
     for (int step = 0; step < Tile::kSteps; ++step) {
       ISOBIT_UNROLL
       for (int i = 0; i < kOperands; ++i) {
-        Unit::multiply(classes[i], weights.high[step], operand_[i][step]);
+        Unit::multiply(classes[i], weights.high.steps[step], operand_[i].steps[step]);
       }
       ISOBIT_UNROLL
       for (int i = 1; i < (Decoder::kHasLowByte ? kOperands : 0); ++i) {
-        Unit::multiply(classes[i - 1], weights.low[step], operand_[i][step]);
+        Unit::multiply(classes[i - 1], weights.low.steps[step], operand_[i].steps[step]);
       }
     }
     for_each_index([&](int r, int s) {
@@ -114,14 +108,14 @@ class Group {
     }
   }
 
- private:
   template <class Body>
   ISOBIT_DEVICE static void for_each_index(const Body& body) {
     ISOBIT_UNROLL
     for (int i = 0; i < Unit::kRows * kSums; ++i) body(i / kSums, i % kSums);
   }
 
-  typename Unit::ColumnWords operand_[kOperands][Tile::kSteps];
+ private:
+  device::ColumnTile<Unit, Tile::kSteps> operand_[kOperands];
   float scale_[kSums];
 };
 

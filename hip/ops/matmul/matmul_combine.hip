@@ -1,6 +1,7 @@
 // Adds the partials of K's shards. A thread owns single outputs, and keeps the tree's order.
 #include <algorithm>
 
+#include "device/trees.h"
 #include "ops/matmul/output.h"
 #include "ops/matmul/rounding.h"
 #include "runtime/launch.h"
@@ -16,7 +17,7 @@ struct CombineKernel {
 
   ISOBIT_DEVICE static void run(const Combination& given, Shared& /*shared*/) {
     const int64_t outputs = given.output.outputs;
-    const bool aligned = reinterpret_cast<uintptr_t>(given.partials) % sizeof(float) == 0;
+    const bool aligned = device::is_aligned_for<float>(given.partials);
     const int64_t n = int64_t{blockIdx.x} * kThreads + threadIdx.x;
     for (int64_t row = blockIdx.y; row < given.rows && n < outputs; row += gridDim.y) {
       const int32_t expert = given.routing.expert_of(row);
@@ -24,9 +25,9 @@ struct CombineKernel {
         store_rounded(given.output, row, n, value_without_expert(expert));
         continue;
       }
-      const float sum = add_pairwise(given.shards, [&](int shard) {
-        return read_element<float>(given.partials, (shard * given.rows + row) * outputs + n,
-                                   aligned);
+      const float sum = device::sum_tree(given.shards, [&](int shard) {
+        return device::read_array<float>(given.partials, (shard * given.rows + row) * outputs + n,
+                                         aligned);
       });
       finish(given.output, expert, row, n, sum);
     }

@@ -11,6 +11,7 @@ inline namespace ISOBIT_TARGET {
 
 struct PackKernel {
   static constexpr int kThreads = 256;
+  static constexpr bool kWritesWeights = true;
   using Params = Packing;
   using Shared = platform::NoShared;
 

@@ -3,18 +3,15 @@
 
 #include <cstdint>
 
+#include "device/tiles.h"
 #include "ops/matmul/decoders.h"
-#include "platform/matrix.h"
 
 namespace isobit::matmul {
 inline namespace ISOBIT_TARGET {
 
-static_assert(kTileOutputs == platform::kUnitRows);
+using device::lane_of;
 
-template <class Unit>
-ISOBIT_DEVICE int lane_of() {
-  return static_cast<int>(threadIdx.x % Unit::kLanes);
-}
+static_assert(kTileOutputs == platform::kUnitRows);
 
 template <class Unit, class Decoder>
 class Records {
@@ -30,8 +27,8 @@ class Records {
   };
 
   struct Weights {
-    typename Unit::RowWords high[kSteps];
-    typename Unit::RowWords low[kSteps];
+    device::RowTile<Unit, kSteps> high;
+    device::RowTile<Unit, kSteps> low;
     float scale[Unit::kRows];
   };
 
@@ -62,8 +59,8 @@ class Records {
         const EightWeights eight = decoder.decode(fetched.codes[r].word[w / 2], fetched.scale[r]);
         ISOBIT_UNROLL
         for (int i = 0; i < 2; ++i) {
-          weights.high[w / Unit::kWords][r][w % Unit::kWords + i] = eight.high.word[i];
-          weights.low[w / Unit::kWords][r][w % Unit::kWords + i] = eight.low.word[i];
+          weights.high.word(r, w + i) = eight.high.word[i];
+          weights.low.word(r, w + i) = eight.low.word[i];
         }
       }
     }

@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
+#include "device/lanes.h"
 #include "ops/matmul/output.h"
 #include "ops/matmul/rounding.h"
 #include "platform/bytes.h"
-#include "platform/lanes.h"
 #include "platform/memory.h"
 
 namespace isobit::matmul {
@@ -28,19 +28,17 @@ class EightInputs {
     ISOBIT_UNROLL
     for (int i = 0; i < kCount; ++i) {
       const uint32_t input = permuted ? product.weight.input_of(matrix, first + i) : first + i;
-      x_[i] = read_float(product.x, product.x_dtype, start + input, product.x_aligned);
+      x_[i] = device::read_float(product.x, product.x_dtype, start + input, product.x_aligned);
     }
   }
 
   // Every lane calls it.
   [[nodiscard]] ISOBIT_DEVICE ChunkScale scale(int chunk, float unit) const {
-    const auto larger = [](uint32_t a, uint32_t b) { return a > b ? a : b; };
     uint32_t peak = 0;
     ISOBIT_UNROLL
-    for (const float value : x_) peak = larger(peak, magnitude_bits(value));
-    peak = larger(peak, platform::shuffle_xor<8>(peak, 1));
-    peak = larger(peak, platform::shuffle_xor<8>(peak, 2));
-    return {larger(peak, platform::shuffle_xor<8>(peak, chunk == 64 ? 4 : 0)), unit};
+    for (const float value : x_) peak = device::larger(peak, magnitude_bits(value));
+    peak = device::max_lanes<4>(peak);
+    return {device::larger(peak, platform::shuffle_xor<8>(peak, chunk == 64 ? 4 : 0)), unit};
   }
 
   ISOBIT_DEVICE void write(const ChunkScale& scale, uint8_t* lowest_plane, int plane_stride) const {
@@ -70,7 +68,8 @@ class EightInputs {
         platform::load_words<kCount / 2>(static_cast<const uint16_t*>(product.x) + index);
     ISOBIT_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      x_[i] = widen_half(static_cast<uint16_t>(words.word[i / 2] >> (i % 2 * 16)), product.x_dtype);
+      x_[i] = device::widen_half(static_cast<uint16_t>(words.word[i / 2] >> (i % 2 * 16)),
+                                 product.x_dtype);
     }
   }
 

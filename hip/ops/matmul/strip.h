@@ -1,12 +1,12 @@
 // The tiled kernel's strip: a matrix unit's kTiles x 16 outputs by kSlots rows of x. It goes along
-// K a chunk at a time, and the block's strips share two stages of slabs in shared memory.
+// K a chunk at a time, and the block's strips share the stages of slabs in shared memory.
 #pragma once
 
 #include <cstdint>
 
+#include "device/pipeline.h"
 #include "ops/matmul/chunk_sums.h"
 #include "ops/matmul/work.h"
-#include "platform/staging.h"
 
 namespace isobit::matmul {
 inline namespace ISOBIT_TARGET {
@@ -28,7 +28,7 @@ class Strip {
   // Panels past the batch's end repeat its first.
   ISOBIT_DEVICE Strip(const Work& work, const Batch& batch, uint32_t first_tile, Stage* stages)
       : decoder_(work.product.weight, work.matrix(batch)),
-        stages_(stages),
+        pipeline_(stages),
         chunks_(work.product.weight.chunks) {
     ISOBIT_UNROLL
     for (int t = 0; t < kTiles; ++t) {
@@ -38,7 +38,7 @@ class Strip {
     const auto panel = static_cast<int>(threadIdx.x / kCopiers);
     next_ = work.first_panel(batch) + threadIdx.x % kCopiers * sizeof(platform::Vector) +
             (panel * kPanelSlots < batch.count ? panel * work.panel_stride : 0);
-    if (chunks_ > 0) start_copies(stages_[0]);
+    pipeline_.prime([&](int chunk) { stage_rows(chunk); });
   }
 
   ISOBIT_DEVICE void add_chunk(int chunk) {
@@ -48,13 +48,14 @@ class Strip {
       weights[t] = Tile::decode(decoder_, fetched_[t]);
       tiles_[t].template fetch<platform::Reuse::kLikely>(fetched_[t]);
     }
-    copies_.wait();
+    pipeline_.await();
     __syncthreads();
-    if (chunk + 1 < chunks_) start_copies(stages_[~chunk & 1]);
+    stage_rows(chunk + pipeline_.kAhead);
     ISOBIT_UNROLL
     for (int g = 0; g < kGroups; ++g) {
       const int slot = g * Rows::kSlots;
-      const auto* slab = reinterpret_cast<const uint8_t*>(stages_[chunk & 1][slot / kPanelSlots]);
+      const auto* slab =
+          reinterpret_cast<const uint8_t*>(pipeline_.stage(chunk)[slot / kPanelSlots]);
       const Rows rows(place_in_slab<Rows, Decoder::kChunk>(slab, slot % kPanelSlots, kPanelSlots));
       ISOBIT_UNROLL
       for (int t = 0; t < kTiles; ++t) rows.add_to(sums_[t][g], weights[t]);
@@ -67,22 +68,23 @@ class Strip {
   }
 
  private:
-  ISOBIT_DEVICE void start_copies(Stage& stage) {
+  ISOBIT_DEVICE void stage_rows(int chunk) {
+    if (chunk >= chunks_) return;
+    Stage& stage = pipeline_.stage(chunk);
     const auto first = static_cast<int>(threadIdx.x % kCopiers);
     ISOBIT_UNROLL
     for (int i = 0; i < kSlabVectors; i += kCopiers) {
       if (first + i < kSlabVectors) {
-        copies_.start(stage[threadIdx.x / kCopiers][first + i],
-                      next_ + i * sizeof(platform::Vector));
+        pipeline_.copy(stage[threadIdx.x / kCopiers][first + i],
+                       next_ + i * sizeof(platform::Vector));
       }
     }
     next_ += Decoder::kSlabBytes;
   }
 
   Decoder decoder_;
-  Stage* stages_;
+  device::Pipeline<Stage, kStages> pipeline_;
   int chunks_;
-  platform::StagedCopies copies_;
   const uint8_t* next_;
   Tile tiles_[kTiles];
   typename Tile::Fetched fetched_[kTiles];

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "device/trees.h"
 #include "ops/matmul/strip.h"
 #include "ops/matmul/wide_strip.h"
 
@@ -19,7 +20,7 @@ struct TiledKernel {
 
   using Params = Work;
   struct Shared {
-    alignas(kLineBytes) uint8_t stages[2][kSlots / kPanelSlots * Decoder::kSlabBytes];
+    alignas(kLineBytes) uint8_t stages[kStages][kSlots / kPanelSlots * Decoder::kSlabBytes];
     // The finished sums end up at level 0.
     float waiting[kTreeLevels][kSlots][kThreads + kBankPadding];
   };
@@ -42,8 +43,7 @@ struct TiledKernel {
           segment_start(segment + 1, work.product.weight.chunks, work.product.shards);
       ISOBIT_NO_UNROLL
       for (; chunk < end; ++chunk) strip.add_chunk(static_cast<int>(chunk));
-      // As when counting in binary, each trailing 1 of the segment's number is a sum to take in.
-      const int levels = __builtin_popcount(segment & ~(segment + 1));
+      const int levels = device::levels_to_take_in(segment);
       ISOBIT_NO_UNROLL
       for (int level = 0; level < levels; ++level) {
         strip.for_each_sum([&](uint32_t slot, int output, float& sum) {
@@ -60,15 +60,14 @@ struct TiledKernel {
 
   ISOBIT_DEVICE static void sum_on_fastest_unit(const Work& work, const Batch& batch,
                                                 Shared& shared) {
-#if ISOBIT_WIDE_UNIT
-    using Wide = WideStrip<Decoder>;
-    if constexpr (kThreads == Wide::kThreads && kSlots == Wide::kSlots) {
-      if (platform::WideUnit::is_present()) return sum_segments<Wide>(work, batch, shared);
-    }
-#endif
-    platform::with_matrix_unit([&]<class Unit>(Unit /*unit*/) {
+    const auto wide = [&]<class Wide>(const Wide& /*unit*/) {
+      static_assert(kThreads == WideStrip<Wide, Decoder>::kThreads);
+      sum_segments<WideStrip<Wide, Decoder>>(work, batch, shared);
+    };
+    const auto plain = [&]<class Unit>(Unit /*unit*/) {
       sum_segments<Strip<Unit, Decoder, kThreads, kSlots>>(work, batch, shared);
-    });
+    };
+    platform::with_wide_unit<kSlots>(wide, [&] { platform::with_matrix_unit(plain); });
   }
 
   ISOBIT_DEVICE static void run(const Work& work, Shared& shared) {

@@ -35,6 +35,8 @@ inline constexpr int kFusedInputs = 32768;
 inline constexpr int kTreeLevels = 3;
 // Floats added to a row of those, so that a unit's lanes reach different banks.
 inline constexpr int kBankPadding = 4;
+// The chunks of x that a tiled block holds at once.
+inline constexpr int kStages = 2;
 inline constexpr int kRouteSharedBytes = (kMostExperts + 2) * 4;
 
 inline int rows_that_fuse(const Weight& weight) {
@@ -47,7 +49,7 @@ constexpr Variant sized(Variant variant) {
   const int table = variant.pair_table ? 256 * 32 * 4 : 0;
   variant.shared_bytes = variant.scheme == Scheme::kTiled
                              ? kTreeLevels * (sums + variant.slots * kBankPadding * 4) +
-                                   2 * variant.slots / kPanelSlots * slab_bytes(64)
+                                   kStages * variant.slots / kPanelSlots * slab_bytes(64)
                              : kSegments * sums + rows + table + kLineBytes;
   variant.shared_bytes = std::max(variant.shared_bytes, kRouteSharedBytes);
   return variant;

@@ -23,8 +23,8 @@ ISOBIT_DEVICE Floats<4> collapse_gates(const PreProblem& problem, int64_t token)
   for (int slice = static_cast<int>(threadIdx.x % kBins); slice < problem.slices();
        slice += kBins) {
     const int64_t record = token * problem.slices() + slice;
-    const Floats<4> loaded = floats_of(
-        platform::load_aligned<platform::Vector>(problem.slice_sums + record * problem.rows));
+    const Floats<4> loaded =
+        floats_of(platform::load_aligned<Vector>(problem.slice_sums + record * problem.rows));
     squares += problem.slice_squares[record];
     ISOBIT_UNROLL
     for (int i = 0; i < kStreams; ++i) sums.at[i] += loaded.at[i];
@@ -47,7 +47,6 @@ ISOBIT_DEVICE Floats<4> collapse_gates(const PreProblem& problem, int64_t token)
 template <class Format, int kSlices, int kSpacing,
           platform::Reuse kReuse = platform::Reuse::kLikely>
 class LayerRuns {
-  using Vector = platform::Vector;
   static_assert(device::kPerVector<Format> == kNormRunColumns);
 
  public:

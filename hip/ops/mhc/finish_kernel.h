@@ -7,6 +7,7 @@
 
 #include "device/convert.h"
 #include "ops/mhc/collapse.h"
+#include "ops/mhc/users.h"
 
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
@@ -19,12 +20,8 @@ struct FinishParams {
   unsigned group_blocks;
 };
 
-// The sum, in order, over the lanes first, first + stride and so on.
 ISOBIT_DEVICE float sum_line(float value, unsigned first, unsigned stride) {
-  float sum = platform::shuffle<kTeam>(value, first);
-  ISOBIT_UNROLL
-  for (int k = 1; k < kStreams; ++k) sum += platform::shuffle<kTeam>(value, first + k * stride);
-  return sum;
+  return device::sum_lanes_in_order<kTeam, kStreams>(value, first, stride);
 }
 
 // Lanes `corner` to corner + 15 hold a matrix.
@@ -76,6 +73,7 @@ struct FinishKernel {
   static constexpr int kThreads = kTeams * kTeam;
   static constexpr int kMinBlocks = 24 / kTeams;
   static constexpr int kOwnBins = kBins / kTeams;
+  using Users = FinishUsers<kTeams>;
   using Params = FinishParams;
 
   struct Shared {
@@ -112,7 +110,7 @@ struct FinishKernel {
       if (threadIdx.x % kTeam == 0) shared.bins[b * kTeams + team] = bins[b];
     }
     __syncthreads();
-    const float rstd = norm_factor(problem, sum_pairs(shared.bins));
+    const float rstd = norm_factor(problem, device::sum_tree<kBins>(shared.bins));
     ISOBIT_NO_UNROLL
     for (int round = last_round; round >= 0; --round) {
       runs.move_to(round * kBins + team);

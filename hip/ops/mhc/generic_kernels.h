@@ -1,34 +1,19 @@
 // The mHC kernels for any number of streams, any H and any alignment.
 #pragma once
 
+#include "device/arrays.h"
 #include "device/convert.h"
 #include "ops/mhc/steps.h"
+#include "ops/mhc/users.h"
 #include "ops/mhc/variants.h"
 #include "runtime/launch.h"
 
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
 
-template <class T>
-ISOBIT_DEVICE bool is_aligned_for(const void* array) {
-  return reinterpret_cast<uintptr_t>(array) % sizeof(T) == 0;
-}
-
-template <bool kAligned, class T>
-ISOBIT_DEVICE T load_as(const void* array, int64_t index) {
-  return kAligned ? static_cast<const T*>(array)[index] : load_unaligned<T>(array, index);
-}
-
-// GPUs read an unaligned value byte by byte, which is worth a branch to avoid.
-template <class T>
-ISOBIT_DEVICE T load_value(const void* array, int64_t index) {
-  return is_aligned_for<T>(array) ? load_as<true, T>(array, index)
-                                  : load_as<false, T>(array, index);
-}
-
 template <class Format>
 ISOBIT_DEVICE float load_as_float(const void* array, int64_t index = 0) {
-  return device::widen<Format>(load_value<typename Format::Bits>(array, index));
+  return device::widen<Format>(device::read_array<typename Format::Bits>(array, index));
 }
 
 ISOBIT_DEVICE void store_if_wanted(float* output, int64_t index, float value) {
@@ -40,6 +25,7 @@ template <class Format>
 struct GenericPostKernel {
   static constexpr int kThreads = 128;
   static constexpr int kBlockColumns = kThreads;
+  using Users = GenericPostUsers;
   using Params = PostProblem;
   using Shared = platform::NoShared;
 
@@ -58,11 +44,11 @@ struct GenericPostKernel {
     }
     ISOBIT_NO_UNROLL
     for (int j = 0; j < n; ++j) {
-      float sum = load_value<float>(problem.post, token * n + j) * x;
+      float sum = device::read_array<float>(problem.post, token * n + j) * x;
       ISOBIT_UNROLL
       for (int i = 0; i < kMaxStreams; ++i) {
         if (i >= n) break;
-        const auto share = load_value<float>(problem.comb, (token * n + i) * n + j);
+        const auto share = device::read_array<float>(problem.comb, (token * n + i) * n + j);
         sum = __builtin_fmaf(share, streams[i], sum);
       }
       store_unaligned(problem.out.at(token, j, column), 0, device::round_to<Format>(sum));
@@ -76,6 +62,7 @@ struct GenericProjectKernel {
   static constexpr int kThreads = 128;
   static constexpr int kBlockTokens = kThreads / kChains;
   static constexpr int kRows = 8;
+  using Users = GenericPreUsers;
   using Params = PreProblem;
   using Shared = platform::NoShared;
 
@@ -93,11 +80,12 @@ struct GenericProjectKernel {
       for (int k = 0; k < kAtOnce; ++k) {
         const int column = std::min(first + k, end - 1);
         values[k] = device::widen<Format>(
-            load_as<kAligned, uint16_t>(problem.residual.at(token, stream), column));
+            device::read_array<uint16_t, kAligned>(problem.residual.at(token, stream), column));
         ISOBIT_UNROLL
         for (int r = 0; r < kRows; ++r) {
           const int64_t line = std::min(first_row + r, problem.rows - 1) * problem.streams + stream;
-          weights[k][r] = load_as<kAligned, float>(problem.fn, line * problem.hidden + column);
+          weights[k][r] =
+              device::read_array<float, kAligned>(problem.fn, line * problem.hidden + column);
         }
       }
       ISOBIT_UNROLL
@@ -121,8 +109,8 @@ struct GenericProjectKernel {
     // Lanes past the last token stay for the exchanges, unless their whole team is past it.
     if (token - threadIdx.x % kTeam / kChains >= problem.tokens) return;
     const bool has_token = token < problem.tokens;
-    const bool is_aligned =
-        is_aligned_for<float>(problem.fn) && is_aligned_for<uint16_t>(problem.residual.data);
+    const bool is_aligned = device::is_aligned_for<float>(problem.fn) &&
+                            device::is_aligned_for<uint16_t>(problem.residual.data);
 
     float sums[kRows + 1] = {};  // The last is of squares.
     ISOBIT_NO_UNROLL
@@ -158,6 +146,7 @@ template <class Format>
 struct GenericFinishKernel {
   static constexpr int kThreads = 128;
   static constexpr int kTeams = kThreads / kTeam;
+  using Users = GenericPreUsers;
   using Params = PreProblem;
 
   struct Shared {
@@ -175,14 +164,16 @@ struct GenericFinishKernel {
     __syncthreads();
     if (row >= problem.rows) return;
     const float mix = mix_of(problem, sum, shared.squares);
-    const float logit = __builtin_fmaf(mix, load_value<float>(problem.scale, part_of(row, n)),
-                                       load_value<float>(problem.base, row));
+    const float logit =
+        __builtin_fmaf(mix, device::read_array<float>(problem.scale, part_of(row, n)),
+                       device::read_array<float>(problem.base, row));
     store_if_wanted(problem.mixes, token * problem.rows + row, mix);
     if (row < n) {
       const float gate = pre_of(problem, logit);
       store_if_wanted(problem.pre, token * n + row, gate);
-      shared.gates[row] =
-          problem.pre_in == nullptr ? gate : load_value<float>(problem.pre_in, token * n + row);
+      shared.gates[row] = problem.pre_in == nullptr
+                              ? gate
+                              : device::read_array<float>(problem.pre_in, token * n + row);
     } else if (row < 2 * n) {
       store_if_wanted(problem.post, token * n + row - n, post_of(problem, logit));
     } else {
@@ -228,14 +219,14 @@ struct GenericFinishKernel {
 
   ISOBIT_DEVICE static float norm_weight(const Params& problem, int column) {
     const void* weights = problem.norm_weight;
-    if (problem.norm_dtype == ISOBIT_F32) return load_value<float>(weights, column);
+    if (problem.norm_dtype == ISOBIT_F32) return device::read_array<float>(weights, column);
     return problem.norm_dtype == ISOBIT_F16 ? load_as_float<numerics::F16>(weights, column)
                                             : load_as_float<numerics::BF16>(weights, column);
   }
 
   // A thread reads back the runs that it wrote itself.
   ISOBIT_DEVICE static void normalise(const Params& problem, int64_t token, const Shared& shared) {
-    const float rstd = norm_factor(problem, sum_pairs(shared.bins));
+    const float rstd = norm_factor(problem, device::sum_tree<kBins>(shared.bins));
     unsigned char* row = problem.layer_input.at(token);
     ISOBIT_NO_UNROLL
     for (auto slice = static_cast<int>(threadIdx.x / kTeam); slice < problem.slices();

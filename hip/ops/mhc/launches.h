@@ -78,8 +78,9 @@ inline int64_t blocks_down(const Device& device, const Staging& staging, int64_t
 template <class Op, int kVariant, class Format, bool kFused>
 int launch_projection(const Call& call, const PostPreProblem& both) {
   constexpr Staging kStaging = Op::kVariants[kVariant].staging;
-  using Plain = ProjectKernel<Op, kVariant, Format, kFused, false>;
-  using Overlapping = ProjectKernel<Op, kVariant, Format, kFused, kStaging.overlaps>;
+  using Plain = ProjectKernel<ProjectConfigOf<Op, kVariant, kFused, false>, Format>;
+  using Overlapping =
+      ProjectKernel<ProjectConfigOf<Op, kVariant, kFused, kStaging.overlaps>, Format>;
   const int64_t tokens = both.pre.tokens;
   const int64_t across = int64_t{both.pre.slices()} * (both.pre.rows / kStaging.rows);
   const bool overlaps = kStaging.overlaps && both.pre.pre_in == nullptr;

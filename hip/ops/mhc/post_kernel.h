@@ -4,6 +4,7 @@
 
 #include "device/vectors.h"
 #include "ops/mhc/steps.h"
+#include "ops/mhc/users.h"
 #include "runtime/launch.h"
 
 namespace isobit::mhc {
@@ -13,9 +14,9 @@ template <class Format, int kBlockThreads>
 struct PostKernel {
   static constexpr int kThreads = kBlockThreads;
   static constexpr int kBlockColumns = kThreads * device::kPerVector<Format>;
+  using Users = PostUsers<kThreads>;
   using Params = PostProblem;
   using Shared = platform::NoShared;
-  using Vector = platform::Vector;
 
   ISOBIT_DEVICE static void run(const Params& problem, Shared& /*shared*/) {
     const unsigned row_blocks = ceil_div(problem.hidden, kBlockColumns);

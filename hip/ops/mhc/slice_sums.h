@@ -23,7 +23,7 @@ struct SliceWeights {
 
   // A vector is four slots of one column. With four columns of one slot instead, the fmas that use
   // it would contend for register banks.
-  platform::Vector vectors[kSteps][kStreams][kRunColumns][kRows / 4][kChains];
+  Vector vectors[kSteps][kStreams][kRunColumns][kRows / 4][kChains];
 
   // A team transposes half a step, four rows at a time. `first` is the slice in its first row.
   ISOBIT_DEVICE void stage(const float* first, int hidden, int steps, int team) {
@@ -33,12 +33,11 @@ struct SliceWeights {
     const auto row = static_cast<int>(threadIdx.x % kTeam / 8);
     const float* source =
         first + int64_t{row} * kStreams * hidden + (step * kStepColumns + chain * kRunColumns);
-    platform::Vector runs[kRows / 4][kStreams];
+    Vector runs[kRows / 4][kStreams];
     ISOBIT_UNROLL
     for (int line = 0; line < kRows; ++line) {
       const int64_t offset = int64_t{line / kStreams * 4 * kStreams + line % kStreams} * hidden;
-      runs[line / kStreams][line % kStreams] =
-          platform::load_aligned<platform::Vector>(source + offset);
+      runs[line / kStreams][line % kStreams] = platform::load_aligned<Vector>(source + offset);
     }
     ISOBIT_UNROLL
     for (int line = 0; line < kRows; ++line) {

@@ -3,14 +3,17 @@
 
 #include <cstdint>
 
-#include "device/convert.h"
+#include "device/lanes.h"
+#include "device/trees.h"
+#include "device/vectors.h"
 #include "numerics/exp.h"
 #include "ops/mhc/problems.h"
-#include "platform/lanes.h"
-#include "platform/memory.h"
 
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
+
+using device::add_scaled, device::Floats, device::floats_of, device::pack, device::scaled,
+    device::sum_lanes, device::unpack, device::Vector;
 
 // The number of streams that the tuned kernels are written for.
 inline constexpr int kStreams = 4;
@@ -23,63 +26,10 @@ ISOBIT_DEVICE int own_team() {
   return platform::shuffle<kTeam>(static_cast<int>(threadIdx.x / kTeam), 0);
 }
 
-template <int kCount>
-struct Floats {
-  float at[kCount];
-};
-
-ISOBIT_DEVICE Floats<4> floats_of(platform::Vector vector) {
-  using numerics::float_of;
-  return {{float_of(vector.word[0]), float_of(vector.word[1]), float_of(vector.word[2]),
-           float_of(vector.word[3])}};
-}
-
-// Between words of two 16-bit values, a Vector or a HalfVector, and floats.
-template <class Format, class Words>
-ISOBIT_DEVICE Floats<sizeof(Words) / 2> unpack(const Words& words) {
-  Floats<sizeof(Words) / 2> values;
-  ISOBIT_UNROLL
-  for (size_t k = 0; k < sizeof(Words) / 4; ++k) {
-    const uint32_t word = words.word[k];
-    if constexpr (std::is_same_v<Format, numerics::BF16>) {
-      values.at[2 * k] = numerics::float_of(word << 16);
-      values.at[2 * k + 1] = numerics::float_of(word & 0xffff0000U);
-    } else {
-      values.at[2 * k] = device::widen<Format>(static_cast<uint16_t>(word));
-      values.at[2 * k + 1] = device::widen<Format>(static_cast<uint16_t>(word >> 16));
-    }
-  }
-  return values;
-}
-
-template <class Format, class Words>
-ISOBIT_DEVICE Words pack(const Floats<sizeof(Words) / 2>& values) {
-  Words words;
-  ISOBIT_UNROLL
-  for (size_t k = 0; k < sizeof(Words) / 4; ++k) {
-    words.word[k] = device::round_pair_to<Format>(values.at[2 * k], values.at[2 * k + 1]);
-  }
-  return words;
-}
-
-template <int kCount>
-ISOBIT_DEVICE Floats<kCount> scaled(float factor, Floats<kCount> values) {
-  ISOBIT_UNROLL
-  for (float& value : values.at) value *= factor;
-  return values;
-}
-
-template <int kCount>
-ISOBIT_DEVICE void add_scaled(Floats<kCount>& sums, float factor, const Floats<kCount>& values) {
-  ISOBIT_UNROLL
-  for (int k = 0; k < kCount; ++k) sums.at[k] = __builtin_fmaf(factor, values.at[k], sums.at[k]);
-}
-
 // mhc_post for one run of columns. comb[i] holds what stream i gives to each stream.
 template <class Format, class Words>
 ISOBIT_DEVICE void mix_streams(const Words& x, const Words (&residual)[kStreams],
-                               const platform::Vector& post, const platform::Vector* comb,
-                               Words (&out)[kStreams]) {
+                               const Vector& post, const Vector* comb, Words (&out)[kStreams]) {
   Floats<sizeof(Words) / 2> sums[kStreams];
   const auto sublayer = unpack<Format>(x);
   const Floats<4> gates = floats_of(post);
@@ -104,25 +54,6 @@ ISOBIT_DEVICE Words collapse_streams(const Words (&streams)[kStreams], const Flo
   return pack<Format, Words>(sums);
 }
 
-// The sum in neighbouring pairs over a group of lanes. Every lane gets it.
-template <int kWidth>
-ISOBIT_DEVICE float sum_lanes(float value) {
-  ISOBIT_UNROLL
-  for (int distance = 1; distance < kWidth; distance *= 2) {
-    value += platform::shuffle_xor<kWidth>(value, distance);
-  }
-  return value;
-}
-
-template <int kCount = kBins>
-ISOBIT_DEVICE float sum_pairs(const float* values) {
-  if constexpr (kCount == 1) {
-    return values[0];
-  } else {
-    return sum_pairs<kCount / 2>(values) + sum_pairs<kCount / 2>(values + kCount / 2);
-  }
-}
-
 // A token's total for a row of the projection. The row after the last is the sum of squares.
 ISOBIT_DEVICE float sum_slices(const PreProblem& problem, int64_t token, int row) {
   const int slices = problem.slices();
@@ -139,7 +70,7 @@ ISOBIT_DEVICE float sum_slices(const PreProblem& problem, int64_t token, int row
     ISOBIT_UNROLL
     for (int b = 0; b < kBins; ++b) bins[b] += loaded[b];
   }
-  return sum_pairs(bins);
+  return device::sum_tree<kBins>(bins);
 }
 
 ISOBIT_DEVICE float root_mean(float squares, int count, float eps) {

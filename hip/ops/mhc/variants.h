@@ -23,10 +23,17 @@ struct Staging {
 
   [[nodiscard]] constexpr int tile_tokens() const { return 2 * tokens; }
   [[nodiscard]] constexpr int block_tokens() const { return teams * tile_tokens(); }
+  [[nodiscard]] constexpr bool shares_slices() const { return rows < projection_rows(4); }
+  bool operator==(const Staging&) const = default;
 };
 
 // A team collapses one token for this many tiles. A part of the batch is whole turns.
 inline constexpr int kTilesPerTurn = 4;
+
+// For mhc_post_pre in place, where it launches mhc_post's part by itself.
+inline constexpr int kSeparatePostThreads = 128;
+
+inline constexpr int kCoefficientStages = 2;
 
 // pre_in; and for mhc_post's part, post and the four rows of comb.
 ISOBIT_HOST_DEVICE constexpr int coefficient_vectors(bool fused) { return fused ? 6 : 1; }
@@ -39,7 +46,8 @@ struct Variant : VariantBase {
 template <bool kFused = false>
 constexpr Variant variant(std::string_view name, Staging staging, int finish_teams = 8) {
   const int weights = staging.rows * 4 * kSliceColumns * int{sizeof(float)};
-  const int coefficients = 2 * staging.block_tokens() * coefficient_vectors(kFused) * 16;
+  const int coefficients =
+      kCoefficientStages * staging.block_tokens() * coefficient_vectors(kFused) * 16;
   return {{name, weights + coefficients}, staging, finish_teams};
 }
 

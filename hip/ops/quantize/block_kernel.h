@@ -22,6 +22,7 @@ struct BlockKernel {
   static constexpr int kElements = kThreads * kRuns * kRun;
   static_assert(kElements % 4096 == 0, "the largest block must not span two thread blocks");
   using Elements = Run<typename Access::Format>;
+  static constexpr bool kWritesWeights = true;
   using Params = Range;
 
   struct Shared {

@@ -7,8 +7,9 @@
 
 #include <cstdint>
 
+#include "device/lanes.h"
+#include "device/trees.h"
 #include "ops/quantize/workspace.h"
-#include "platform/lanes.h"
 #include "platform/memory.h"
 
 namespace isobit::quantize {
@@ -16,6 +17,7 @@ inline namespace ISOBIT_TARGET {
 
 struct MeanKernel {
   static constexpr int kThreads = 256;
+  static constexpr bool kWritesWeights = true;
   static constexpr int kQuads = kSummedPerBlock / 4 / kThreads;
   static_assert(kQuads * kThreads == 32 * 32);
 
@@ -44,15 +46,7 @@ struct MeanKernel {
         terms[k] = first + k < params.count ? load_unaligned<float>(params.terms, first + k) : 0;
       }
     }
-    return (terms[0] + terms[1]) + (terms[2] + terms[3]);
-  }
-
-  ISOBIT_DEVICE static float sum_of_lanes(float sum) {
-    ISOBIT_UNROLL
-    for (unsigned distance = 1; distance < 32; distance *= 2) {
-      sum += platform::shuffle_xor<32>(sum, distance);
-    }
-    return sum;
+    return device::sum_tree<4>(terms);
   }
 
   ISOBIT_DEVICE static void run(const Params& params, Shared& shared) {
@@ -64,11 +58,11 @@ struct MeanKernel {
     }
     ISOBIT_UNROLL
     for (int q = 0; q < kQuads; ++q) {
-      const float sum = sum_of_lanes(sums[q]);
+      const float sum = device::sum_lanes<32>(sums[q]);
       if (threadIdx.x % 32 == 0) shared.sums[(q * kThreads + threadIdx.x) / 32] = sum;
     }
     __syncthreads();
-    const float total = sum_of_lanes(shared.sums[threadIdx.x % 32]);
+    const float total = device::sum_lanes<32>(shared.sums[threadIdx.x % 32]);
     if (threadIdx.x != 0) return;
     if (params.count > kSummedPerBlock) {
       params.sums[blockIdx.x] = total;

@@ -6,6 +6,7 @@
 
 #include "base/arguments.h"
 #include "device/arrays.h"
+#include "device/lanes.h"
 #include "device/vectors.h"
 #include "ops/quantize/searches.h"
 #include "platform/memory.h"
@@ -25,7 +26,7 @@ struct Range {
   uint32_t count;
 };
 
-ISOBIT_DEVICE uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
+using device::larger;
 
 // Eight elements as they are stored.
 template <class Format>
@@ -120,10 +121,7 @@ struct ElementAccess {
   static constexpr bool kAligned = false;
 
   ISOBIT_DEVICE static float element(const Range& range, uint32_t i) {
-    if (range.dtype == ISOBIT_F32) return load_unaligned<float>(range.x, i);
-    const auto bits = load_unaligned<uint16_t>(range.x, i);
-    return range.dtype == ISOBIT_F16 ? device::widen<numerics::F16>(bits)
-                                     : device::widen<numerics::BF16>(bits);
+    return device::read_float(range.x, range.dtype, i, false);
   }
 
   ISOBIT_DEVICE static Run<Format> load(const Range& range, uint32_t first) {

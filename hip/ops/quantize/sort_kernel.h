@@ -11,6 +11,7 @@ inline namespace ISOBIT_TARGET {
 
 struct SortKernel {
   static constexpr int kThreads = kMostEntries;
+  static constexpr bool kWritesWeights = true;
 
   struct Params {
     const float* table;

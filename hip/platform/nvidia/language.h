@@ -26,11 +26,10 @@ inline constexpr size_t kStaticSharedLimit = 48 << 10;
 ISOBIT_DEVICE void trap() { __trap(); }
 
 // From sm_90 on, a kernel is scheduled while the one before it drains (see launch_kernel). This
-// restores stream order before any memory is touched, then lets the next kernel be scheduled.
+// restores stream order before any memory is touched.
 ISOBIT_DEVICE void await_earlier_work() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

@@ -23,7 +23,6 @@ namespace {
 
 [[maybe_unused]] const bool registered = simulator_is_linked = true;
 
-constexpr int kPoison = 0xff;      // A NaN in every float format.
 constexpr int kConvergedRun = 32;  // Lanes that NVIDIA requires at the same exchange.
 constexpr std::align_val_t kSharedAlignment{128};
 
@@ -63,13 +62,14 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
     wait(State::kAtInstruction);
   }
 
+  void report(const char* fault, int thread);
+
  private:
   static void run_thread();
   void run_block();
   void make_ready(int thread);
   void complete_exchange(int wave);
   void complete_instruction(int wave);
-  void report(const char* fault, int thread);
 
   std::deque<Fiber> fibers_;
   std::vector<Thread> threads_;
@@ -216,6 +216,10 @@ int wave_size() { return scheduler.wave_size(); }
 void barrier() { scheduler.wait(State::kAtBarrier); }
 
 int read_lane(int value, unsigned lane) { return scheduler.exchange(value, lane); }
+
+void report_fault(const char* fault) {
+  scheduler.report(fault, static_cast<int>(position.thread.x));
+}
 
 void run_on_wave(WaveInstruction instruction, void* operands) {
   scheduler.offer(instruction, operands);

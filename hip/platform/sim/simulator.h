@@ -14,6 +14,8 @@
 
 namespace isobit::sim {
 
+inline constexpr int kPoison = 0xff;  // In every byte, a NaN in every float format.
+
 struct Index {
   unsigned x = 0;
   unsigned y = 0;
@@ -45,6 +47,8 @@ std::string_view architecture();
 int wave_size();
 void barrier();
 int read_lane(int value, unsigned lane);
+// Makes run_grid fail. The text follows "thread 3 of block (0, 0) ".
+void report_fault(const char* fault);
 
 // An instruction of a whole wave. It is given each lane's operands, and returns a fault or null.
 using WaveInstruction = const char* (*)(std::span<void* const> operands);

@@ -2,7 +2,17 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "platform/target.h"
+#include "platform/prefetch.h"
+
+// As in runtime/sharing.h.
+namespace isobit {
+template <class Op, uint32_t kVariants>
+struct Use {};
+template <class... Uses>
+struct SharedBy {
+  ISOBIT_DEVICE static void run(float* x, int64_t*, const float*, const int64_t*) { x[0] = 1; }
+};
+}  // namespace isobit
 
 namespace isobit::platform {
 
@@ -69,3 +79,8 @@ PLANT(spill, volatile float kept[64]; kept[n[0]] = x[0]; x[1] = kept[n[1]]);
 PLANT_WITH_SHARED(large, 100 << 10, extern __shared__ float values[]; values[n[0]] = x[0];
                   __syncthreads(); x[1] = values[n[1]]);
 PLANT(stub, isobit::platform::trap());
+
+namespace isobit {
+template __global__ void platform::entry<SharedBy<Use<op::root, 6>, Use<op::stub, 1>>, 0, 64, 1>(
+    float*, int64_t*);
+}

@@ -44,5 +44,7 @@ ISOBIT_DEVICE uint8_t low_byte_of_half(float x) {
   return static_cast<uint8_t>(half);
 }
 
+PLANT(early_dequantize, isobit::platform::let_next_kernel_warm_up(); x[0] = 1);
+PLANT(early_product, isobit::platform::let_next_kernel_warm_up(); x[0] = 1);
 PLANT(contraction, asm("mul.f32 %0, %0, %1;" : "+f"(x[0]) : "f"(x[1])));
 PLANT(half_byte, reinterpret_cast<uint8_t*>(n)[0] = low_byte_of_half(x[0]));

@@ -17,7 +17,7 @@ sys.path[:0] = [str(ROOT / "tools" / "dev" / name) for name in ("audit", "tables
 import tables  # noqa: E402
 
 from audit import audit, check_resources, fallback_variants, selected_variants  # noqa: E402
-from listing import ENTRY, AuditError, Rule  # noqa: E402
+from listing import AuditError, Rule, users  # noqa: E402
 
 VENDOR, ARCHITECTURES, COMPILER = sys.argv[1], sys.argv[2].split(","), sys.argv[3:]
 FORMS = {*ARCHITECTURES, *(["PTX"] if VENDOR == "nvidia" else [])}
@@ -51,8 +51,7 @@ class Audit(unittest.TestCase):
         """For each rule that the operator's kernel breaks, where it does."""
         places = {}
         for finding in (result or self.result).findings:
-            entry = ENTRY.search(finding.symbol)
-            if (entry[1] if entry else finding.symbol) == op:
+            if finding.symbol == op or (op, 0) in users(finding.symbol):
                 places.setdefault(finding.rule, set()).add(finding.architecture)
         return places
 
@@ -85,6 +84,17 @@ class Audit(unittest.TestCase):
     @unittest.skipUnless(VENDOR == "nvidia", "only PTX can leave contraction open")
     def test_a_product_without_a_rounding_mode_is_caught(self):
         self.assertEqual(self.found("contraction"), {Rule.CONTRACTION: {"PTX"}})
+
+    @unittest.skipUnless(VENDOR == "nvidia", "only there can kernels overlap")
+    def test_an_early_signal_is_caught_where_weights_are_written(self):
+        having = {name for name in ARCHITECTURES if int(name[3:]) >= 90}
+        having |= {"PTX"} if ARCHITECTURES[0] in having else set()
+        self.assertEqual(self.found("early_dequantize").get(Rule.EARLY_SIGNAL, set()), having)
+        self.assertEqual(self.found("early_product"), {})
+
+    def test_a_shared_kernel_counts_for_each_of_its_users(self):
+        shared = {(k.op, k.variant) for k in self.result.kernels if "SharedBy" in k.symbol}
+        self.assertEqual(shared, {("root", 1), ("root", 2), ("stub", 0)})
 
     def test_careless_flags_are_caught(self):
         binary = self.build("careless.hip", [CARELESS.get(flag, flag) for flag in COMPILER])

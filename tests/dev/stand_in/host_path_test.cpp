@@ -68,6 +68,19 @@ std::string_view table_choice(const std::string& target, const Launch& launch) {
   return chosen.empty() ? "generic" : chosen;
 }
 
+// By its symbol, which names one variant, or has a bit for each of those that share the kernel.
+bool is_kernel_of(const Json& launch, std::string_view op, int variant) {
+  const std::string symbol = launch["kernel"];
+  const std::string named = concat("op::", op, ", ");
+  const size_t at = symbol.find(named);
+  if (at == std::string::npos) return false;
+  const unsigned long number = std::stoul(symbol.substr(at + named.size()));
+  const bool is_shared = symbol.find("SharedBy<") != std::string::npos;
+  const std::string threads = concat(is_shared ? ">, " : named, is_shared ? 0 : variant, ", ",
+                                     launch["block"][0].get<int>(), ", ");
+  return symbol.find(threads) != std::string::npos && (!is_shared || (number >> variant & 1) != 0);
+}
+
 TEST_F(StandIn, FeaturesAreDroppedFromATargetsName) {
   for (int gpu = 0; gpu < std::ssize(targets_); ++gpu) {
     const Context context = open(gpu);
@@ -108,8 +121,7 @@ TEST_F(StandIn, EveryCaseLaunchesItsTablesChoiceFromItsTargetsCode) {
           tuned_choices += choice != "generic";
           const int variant =
               operators()[find_operator(trace[i].op)].find_variant(trace[i].variant);
-          EXPECT_TRUE(contains(seen[i]["kernel"], concat("op::", trace[i].op, ", ", variant, ", ",
-                                                         seen[i]["block"][0].get<int>(), ", ")));
+          EXPECT_TRUE(is_kernel_of(seen[i], trace[i].op, variant)) << seen[i]["kernel"];
           EXPECT_EQ(seen[i]["target"], target);
           if (elf_processors.contains(target)) {
             EXPECT_EQ(seen[i]["elf_processor"], elf_processors.at(target));

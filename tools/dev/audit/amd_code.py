@@ -57,7 +57,7 @@ def kernels(file: CodeFile) -> list[Kernel]:
         describe_kernel(file.architecture, symbol, needs.registers, needs.scratch, needs.shared)
         for symbol, needs in descriptors(file)
     )
-    return list(filter(None, found))
+    return [kernel for each in found for kernel in each]
 
 
 def functions(file: CodeFile) -> list[tuple[str, list[Instruction]]]:

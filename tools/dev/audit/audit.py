@@ -32,6 +32,7 @@ Selection = dict[str, dict[tuple[str, int], str]]
 class Result(NamedTuple):
     findings: list[Finding]
     kernels: list[Kernel]
+    stubs: list[Kernel]
     instructions: Counter[str]  # By architecture, and "PTX".
 
 
@@ -53,8 +54,9 @@ def check_file(file: CodeFile) -> Result:
         form = "PTX" if nvidia_code.is_ptx(file) else form
     findings = [Finding(form, rule, s, detail) for s, found in faults for rule, detail in found]
     bodies = {symbol: len(code) for symbol, code in functions if code and not is_stub(code)}
+    stubs = [kernel for kernel in kernels if kernel.symbol not in bodies]
     kernels = [kernel for kernel in kernels if kernel.symbol in bodies]
-    return Result(findings, kernels, Counter({form: sum(bodies.values())}))
+    return Result(findings, kernels, stubs, Counter({form: sum(bodies.values())}))
 
 
 def check_resources(kernels: list[Kernel], selection: Selection) -> Iterator[Finding]:
@@ -79,11 +81,12 @@ def audit(binary: Path, vendor: str, selection: Selection) -> Result:
     if vendor not in ("amd", "nvidia") or not selection:
         raise AuditError("the build has no GPU code")
     extract = amd_code.extract if vendor == "amd" else nvidia_code.extract
-    total = Result([], [], Counter())
+    total = Result([], [], [], Counter())
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
         for result in pool.map(check_file, extract(binary, Path(folder))):
             total.findings.extend(result.findings)
             total.kernels.extend(result.kernels)
+            total.stubs.extend(result.stubs)
             total.instructions.update(result.instructions)
     for architecture in selection:
         if not any(kernel.architecture == architecture for kernel in total.kernels):
@@ -91,6 +94,10 @@ def audit(binary: Path, vendor: str, selection: Selection) -> Result:
     if vendor == "nvidia" and total.instructions["PTX"] == 0:
         raise AuditError(f"{binary} has no PTX")
     total.findings.extend(check_resources(total.kernels, selection))
+    # A kernel that it shares may have a body even though one of its own has none.
+    for stub in total.stubs:
+        if name := selection.get(stub.architecture, {}).get((stub.op, stub.variant)):
+            total.findings.append(Finding(stub.architecture, Rule.MISSING, stub.symbol, name))
     return total
 
 
@@ -118,9 +125,10 @@ def selected_variants(info: dict[str, Any]) -> Selection:
 
 
 def print_result(result: Result, list_kernels: bool) -> None:
+    distinct = {(k.architecture, k.symbol): k for k in result.kernels}.values()
     if list_kernels:
         print("architecture threads registers scratch shared symbol")
-        for k in result.kernels:
+        for k in distinct:
             print(k.architecture, k.threads, k.registers, k.scratch_bytes, k.shared_bytes, k.symbol)
     places: dict[tuple[str, Rule, str], list[str]] = {}
     for architecture, rule, symbol, detail in result.findings:
@@ -128,7 +136,7 @@ def print_result(result: Result, list_kernels: bool) -> None:
     for (architecture, rule, symbol), (first, *others) in places.items():
         more = f" (and {len(others)} more)" if others else ""
         print(f"FAIL {architecture}: {rule.value}: {first}{more}\n  in {symbol}")
-    kernels = Counter(kernel.architecture for kernel in result.kernels)
+    kernels = Counter(kernel.architecture for kernel in distinct)
     for form, count in sorted(result.instructions.items()):
         print(f"{form}: {count} instructions" + f" in {kernels[form]} kernels" * (form != "PTX"))
     print(f"{len(places)} findings")

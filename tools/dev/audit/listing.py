@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 # platform::entry<op::NAME, variant, threads, shared bytes, ...>, mangled.
-ENTRY = re.compile(r"5entryINS_2op\d+(\w+?)ELi(\d+)ELi(\d+)ELm(\d+)E")
+ENTRY = re.compile(r"5entryINS_(?:2op\d+(\w+?)|8SharedByI(\w+?))ELi(\d+)ELi(\d+)ELm(\d+)E")
+# A shared kernel has a list of Use<op::NAME, a bit for each variant> in place of the first two.
+USE = re.compile(r"(?:2op|_(?!2op))\d+([a-z][a-z\d_]*)ELj(\d+)E")
 
 
 class AuditError(Exception):
@@ -26,6 +28,7 @@ class Rule(Enum):
     UNKNOWN = "instruction that the audit does not know to be exact"
     SPILL = "a selected variant uses scratch memory"
     SHARED = "a selected variant exceeds the GPU's shared memory"
+    EARLY_SIGNAL = "a kernel that writes weights lets the next one start before it has finished"
     MISSING = "a selected variant has no code"
 
 
@@ -53,7 +56,7 @@ class CodeFile(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """One variant's kernel, and what it needs of the GPU."""
+    """One variant's kernel, and what it needs of the GPU. Variants may share a symbol."""
 
     architecture: str
     symbol: str
@@ -65,16 +68,29 @@ class Kernel(NamedTuple):
     shared_bytes: int
 
 
-def describe_kernel(
-    architecture: str, symbol: str, registers: int, scratch: int, static_shared: int
-) -> Kernel | None:
-    """None for a function that is no operator's. Only the symbol tells dynamic shared memory."""
+def users(symbol: str) -> list[tuple[str, int]]:
+    """The operators and variants that launch a function."""
     entry = ENTRY.search(symbol)
     if entry is None:
-        return None
-    variant, threads, declared = (int(group) for group in entry.groups()[1:])
-    shared = max(declared, static_shared)
-    return Kernel(architecture, symbol, entry[1], variant, threads, registers, scratch, shared)
+        return []
+    if entry[1]:
+        return [(entry[1], int(entry[3]))]
+    uses = USE.findall(entry[2])
+    return [(op, v) for op, bits in uses for v in range(32) if int(bits) >> v & 1]
+
+
+def describe_kernel(
+    architecture: str, symbol: str, registers: int, scratch: int, static_shared: int
+) -> list[Kernel]:
+    """Once for each of its users. Only the symbol tells dynamic shared memory."""
+    entry = ENTRY.search(symbol)
+    if entry is None:
+        return []
+    threads, shared = int(entry[4]), max(int(entry[5]), static_shared)
+    return [
+        Kernel(architecture, symbol, op, variant, threads, registers, scratch, shared)
+        for op, variant in users(symbol)
+    ]
 
 
 def sections(heading: str, text: str) -> list[tuple[str, str]]:

@@ -33,7 +33,7 @@ def kernels(file: CodeFile) -> list[Kernel]:
         )
         for symbol, text in sections(r"^ Function (\S+):$", usage)
     )
-    return list(filter(None, found))
+    return [kernel for each in found for kernel in each]
 
 
 def functions(file: CodeFile) -> list[tuple[str, list[Instruction]]]:

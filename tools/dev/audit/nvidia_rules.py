@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from flow import Dialect, Flow, Registers
-from listing import Instruction, Rule
+from listing import Instruction, Rule, users
 
 FLOAT = r"\.(b?f\d+|tf32|e\dm\d)"
 PTX_OPCODES = [
@@ -32,6 +32,10 @@ SASS_OPCODES = [
     (r"(?!(UTC)?[IB]G?MMA)\w*MMA", Rule.MATRIX),
     (r"F2I.*\.B?F16", Rule.HALF_CONVERSION),
 ]
+
+# Such as lut_dequantize and matmul_pack. hip/runtime/launch.h says why they must not signal.
+WRITES_WEIGHTS = r".*(quantize|_pack)$"
+SIGNALS = ("PREEXIT", "griddepcontrol.launch_dependents")
 
 # The rare paths of correctly rounded operations, and integer division.
 EXACT_SUBROUTINE = r"\$__cuda_sm\w+_((div|rem)_[us]\d+|(div|rcp|sqrt)_rn(_noftz)?_f32_slowpath)$"
@@ -74,6 +78,8 @@ def is_in_exact_sequence(flow: Flow, at: int) -> bool:
 def check_code(symbol: str, code: list[Instruction]) -> Iterator[tuple[Rule, str]]:
     if re.search(EXACT_SUBROUTINE, symbol):
         return
+    if any(re.match(WRITES_WEIGHTS, op) for op, _ in users(symbol)):
+        yield from ((Rule.EARLY_SIGNAL, str(one)) for one in code if one.opcode in SIGNALS)
     flow = Flow(code, SASS)
     for at, instruction in enumerate(code):
         rule = rule_for(instruction.opcode)

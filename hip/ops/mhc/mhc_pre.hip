@@ -1,8 +1,0 @@
-#include "ops/mhc/launches.h"
-#include "ops/mhc/operators.h"
-
-namespace isobit {
-
-ISOBIT_DEFINE_LAUNCHER(mhc_pre, mhc::launch_pre<op::mhc_pre>);
-
-}  // namespace isobit
