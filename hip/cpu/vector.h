@@ -29,11 +29,24 @@
 
 #include "numerics/formats.h"
 
+// Each operation on an emulated vector is a loop, and a function of hundreds of them takes seconds
+// to compile. So for that target nothing is unrolled, and the larger steps are not inlined.
+#undef ISOBIT_UNROLL
+#undef ISOBIT_STEP
+#if HWY_TARGET == HWY_EMU128
+#define ISOBIT_UNROLL(factor)
+#define ISOBIT_STEP HWY_NOINLINE inline
+#else
+#define ISOBIT_UNROLL(factor) HWY_UNROLL(factor)
+#define ISOBIT_STEP HWY_INLINE
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace isobit::simd::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+inline constexpr bool kEmulated = HWY_TARGET == HWY_EMU128;
 inline constexpr int kLanes = HWY_LANES(float);
 
 // Highway's tags: of kLanes values of a type, and of as many as fill a register.
@@ -82,18 +95,15 @@ HWY_INLINE Floats fused_multiply_add(Floats a, Floats b, Floats c) {
 }
 
 // Highway's emulation of f16 truncates, and has no infinities or NaNs. These two stand in for it.
-// They are not inlined, which would double the time to compile.
-inline constexpr bool kEmulated = HWY_TARGET == HWY_EMU128;
-
 template <class Format>
-HWY_NOINLINE Floats widen_each_lane(const void* address) {
+ISOBIT_STEP Floats widen_each_lane(const void* address) {
   float lanes[kLanes];
   for (int i = 0; i < kLanes; ++i) lanes[i] = Format::widen(load_unaligned<uint16_t>(address, i));
   return load_floats(lanes);
 }
 
 template <class Format>
-HWY_NOINLINE auto round_each_lane(Floats values) {
+ISOBIT_STEP auto round_each_lane(Floats values) {
   float lanes[kLanes];
   typename Format::Bits rounded[kLanes];
   store(lanes, values);
@@ -173,20 +183,20 @@ void round_values(const float* from, int64_t count, void* to) {
 
 // Takes kLanes runs of kRun 32-bit values. Lane r of columns[k] becomes value k of run r.
 template <int kRun>
-HWY_INLINE void load_columns(const void* runs, Floats (&columns)[kRun]) {
-  HWY_UNROLL(8)
+ISOBIT_STEP void load_columns(const void* runs, Floats (&columns)[kRun]) {
+  ISOBIT_UNROLL(8)
   for (int k = 0; k < kRun; ++k) {
     columns[k] = load_floats(static_cast<const char*>(runs) + k * sizeof(Floats));
   }
-  HWY_UNROLL(3)
+  ISOBIT_UNROLL(3)
   for (int pass = 1; pass < kRun; pass *= 2) {
     Floats sorted[kRun];
-    HWY_UNROLL(4)
+    ISOBIT_UNROLL(4)
     for (int k = 0; k < kRun / 2; ++k) {
       sorted[k] = hn::ConcatEven(kLanesOf<float>, columns[2 * k + 1], columns[2 * k]);
       sorted[kRun / 2 + k] = hn::ConcatOdd(kLanesOf<float>, columns[2 * k + 1], columns[2 * k]);
     }
-    HWY_UNROLL(8)
+    ISOBIT_UNROLL(8)
     for (int k = 0; k < kRun; ++k) columns[k] = sorted[k];
   }
 }

@@ -72,7 +72,7 @@ void decode_row(const Row& given, int64_t units, char* out) {
     const char* words = row.codes + unit * kCodeBytes;
     prefetch(out, row.to_next_out);
     prefetch(words, row.to_next_codes);
-    HWY_UNROLL(4)
+    ISOBIT_UNROLL(4)
     for (int k = 0; k < kUnitColumns; k += kLanes) {
       Words zeros = Across::at(row.zeros + unit * kFieldBytes, k, word_addend);
       Words codes;

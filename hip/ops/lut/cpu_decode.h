@@ -39,9 +39,9 @@ HWY_INLINE UnitOfBytes nibbles_of_unit(const uint8_t* bytes, int64_t i) {
 template <Packing kPacking, class Out>
 class PickResults {
  public:
-  HWY_INLINE PickResults(const float* table, float scale) {
+  ISOBIT_STEP PickResults(const float* table, float scale) {
     uint16_t results[16];
-    HWY_UNROLL(4)
+    ISOBIT_UNROLL(4)
     for (int k = 0; k < 16; k += kLanes) {
       store(results + k, round_to<Out>(hn::Mul(load_floats(table + k), repeat(scale))));
     }
@@ -56,7 +56,7 @@ class PickResults {
     high_ = hn::BitCast(kUnitOfBytes, hn::InterleaveUpper(halves, first, second));
   }
 
-  HWY_INLINE void write(const uint8_t* bytes, int64_t i, uint8_t* out) const {
+  ISOBIT_STEP void write(const uint8_t* bytes, int64_t i, uint8_t* out) const {
     const UnitOfBytes codes = nibbles_of_unit<kPacking>(bytes, i);
     const UnitOfBytes low = hn::TableLookupBytes(low_, codes);
     const UnitOfBytes high = hn::TableLookupBytes(high_, codes);
@@ -74,13 +74,13 @@ class MultiplyEntries {
  public:
   HWY_INLINE MultiplyEntries(const float* table, float scale) : table_(table), scale_(scale) {}
 
-  HWY_INLINE void write(const uint8_t* bytes, int64_t i, uint8_t* out) const {
+  ISOBIT_STEP void write(const uint8_t* bytes, int64_t i, uint8_t* out) const {
     uint8_t nibbles[kUnit];
     if constexpr (kPacking < Packing::kBytes) {
       store(nibbles, nibbles_of_unit<kPacking>(bytes, i));
       bytes = nibbles;
     }
-    HWY_UNROLL(4)
+    ISOBIT_UNROLL(4)
     for (int k = 0; k < kUnit; k += kLanes) {
       store(out + k * sizeof(typename Out::Bits), round_to<Out>(values(bytes + k)));
     }

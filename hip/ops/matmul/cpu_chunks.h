@@ -26,8 +26,8 @@ struct DecodedRecord {
 };
 
 // The scales of kLanes outputs. `zeros` gets what is taken from each one's high bytes, four times.
-HWY_INLINE Floats read_scales(const Weight& weight, const uint8_t* stored, int first,
-                              Bytes& zeros) {
+ISOBIT_STEP Floats read_scales(const Weight& weight, const uint8_t* stored, int first,
+                               Bytes& zeros) {
   zeros = repeat<int8_t>(0);
   if (weight.coding == Coding::kNarrowTable) {
     return weight.has_f16_scales() ? load_widened<numerics::F16>(stored + 2 * first)
@@ -40,15 +40,15 @@ HWY_INLINE Floats read_scales(const Weight& weight, const uint8_t* stored, int f
 }
 
 // Bytes 0 and 2 of each lane, and bytes 1 and 3.
-HWY_INLINE void split_bytes(Bytes bytes, Pairs& even, Pairs& odd) {
+ISOBIT_STEP void split_bytes(Bytes bytes, Pairs& even, Pairs& odd) {
   const auto halves = hn::BitCast(kRegisterOf<uint16_t>, bytes);
   even = hn::ShiftRight<8>(hn::BitCast(kRegisterOf<int16_t>, hn::ShiftLeft<8>(halves)));
   odd = hn::ShiftRight<8>(hn::BitCast(kRegisterOf<int16_t>, halves));
 }
 
 template <int kChunk>
-HWY_INLINE void decode(const Weight& weight, const Header& table, const uint8_t* record,
-                       DecodedRecord<kChunk>& decoded) {
+ISOBIT_STEP void decode(const Weight& weight, const Header& table, const uint8_t* record,
+                        DecodedRecord<kChunk>& decoded) {
   const Bytes highs = hn::LoadDup128(kRegisterOf<int8_t>, table.high);
   const Bytes lows = hn::LoadDup128(kRegisterOf<int8_t>, table.low);
   for (int part = 0; part < kParts; ++part) {
@@ -58,7 +58,7 @@ HWY_INLINE void decode(const Weight& weight, const Header& table, const uint8_t*
     load_columns(record + part * kLanes * kChunk / 2, columns);
     for (int word = 0; word < kChunk / 8; ++word) {
       Words nibbles = hn::BitCast(kLanesOf<uint32_t>, columns[word]);
-      HWY_UNROLL(2)
+      ISOBIT_UNROLL(2)
       for (int pair = 4 * word; pair < 4 * word + 2; ++pair, nibbles = hn::ShiftRight<4>(nibbles)) {
         const Bytes codes = hn::BitCast(kRegisterOf<int8_t>, hn::And(nibbles, repeat(0x0f0f0f0fU)));
         split_bytes(hn::Sub(hn::TableLookupBytes(highs, codes), zeros), decoded.high[pair][part],
@@ -90,8 +90,8 @@ HWY_INLINE Pairs repeat_pair(const int16_t* values, int pair) {
 }
 
 template <int kChunk>
-HWY_INLINE void accumulate(const DecodedRecord<kChunk>& weights, const RoundedChunk<kChunk>& x,
-                           TileFloats& sums) {
+ISOBIT_STEP void accumulate(const DecodedRecord<kChunk>& weights, const RoundedChunk<kChunk>& x,
+                            TileFloats& sums) {
   int16_t wide_lowest[kChunk];
   for (int k = 0; k < kChunk; k += 2 * kLanes) {
     const hn::Rebind<int8_t, hn::DFromV<Pairs>> narrow;
@@ -99,18 +99,18 @@ HWY_INLINE void accumulate(const DecodedRecord<kChunk>& weights, const RoundedCh
   }
   DotProducts whole[kParts];
   DotProducts fraction[kParts];
-  HWY_UNROLL(2)
+  ISOBIT_UNROLL(2)
   for (int pair = 0; pair < kChunk / 2; ++pair) {
     const Pairs upper = repeat_pair(x.upper.data(), pair);
     const Pairs lowest = repeat_pair(wide_lowest, pair);
-    HWY_UNROLL(4)
+    ISOBIT_UNROLL(4)
     for (int part = 0; part < kParts; ++part) {
       whole[part].add(weights.high[pair][part], upper);
       fraction[part].add(weights.low[pair][part], upper);
       fraction[part].add(weights.high[pair][part], lowest);
     }
   }
-  HWY_UNROLL(4)
+  ISOBIT_UNROLL(4)
   for (int part = 0; part < kParts; ++part) {
     const Ints carried = hn::ShiftRight<8>(hn::Add(fraction[part].sums(), repeat(128)));
     const Floats sum = hn::ConvertTo(kLanesOf<float>, hn::Add(whole[part].sums(), carried));

@@ -54,16 +54,16 @@ HWY_NOINLINE void run_chains(const Link* weights, const Link* values, int links,
     for (Floats& part : own.part) part = repeat(0.F);
   }
   for (int link = 0; link < links; ++link) {
-    HWY_UNROLL(4)
+    ISOBIT_UNROLL(4)
     for (int t = 0; t < kTokens; ++t) {
-      HWY_UNROLL(4)
+      ISOBIT_UNROLL(4)
       for (int p = 0; p < kParts; ++p) {
         chains[t].part[p] = fused_multiply_add(weights[link].part[p],
                                                values[t * links + link].part[p], chains[t].part[p]);
       }
     }
   }
-  HWY_UNROLL(4)
+  ISOBIT_UNROLL(4)
   for (int t = 0; t < kTokens; ++t) {
     std::array<float, kChains> ends;
     for (int p = 0; p < kParts; ++p) store(&ends[p * kLanes], chains[t].part[p]);

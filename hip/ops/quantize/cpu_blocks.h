@@ -19,7 +19,7 @@ HWY_INLINE Floats load_elements(const char* address, float offset) {
 
 // As bits. Magnitudes have the order of their bits in every format, with NaNs on top.
 template <class Format, int kEntries>
-HWY_INLINE uint32_t largest_magnitude(const char* block, int64_t bytes, float offset) {
+ISOBIT_STEP uint32_t largest_magnitude(const char* block, int64_t bytes, float offset) {
   if constexpr (std::is_same_v<Format, numerics::F32>) {
     Ints largest = repeat(0);
     for (int64_t i = 0; i < bytes; i += sizeof(Ints)) {
@@ -38,17 +38,22 @@ HWY_INLINE uint32_t largest_magnitude(const char* block, int64_t bytes, float of
   }
 }
 
-// How many bounds each value is above, by bisection.
 template <int kEntries>
-HWY_INLINE Ints positions(const float* tree, Floats values) {
+HWY_INLINE Ints bisect(const float* tree, Floats values) {
   if constexpr (kEntries == 1) {
     return repeat(0);
   } else {
-    const Ints coarse = positions<kEntries / 2>(tree, values);
+    const Ints coarse = bisect<kEntries / 2>(tree, values);
     const auto above = hn::Gt(values, look_up<kEntries / 2>(tree + kEntries / 2, coarse));
     return hn::Sub(hn::Add(coarse, coarse),
                    hn::BitCast(kLanesOf<int32_t>, hn::VecFromMask(kLanesOf<float>, above)));
   }
+}
+
+// How many bounds each value is above.
+template <int kEntries>
+ISOBIT_STEP Ints positions(const float* tree, Floats values) {
+  return bisect<kEntries>(tree, values);
 }
 
 // Of 2 kLanes elements, so that two that share a byte share a lane.
@@ -68,7 +73,7 @@ HWY_INLINE void load_even_and_odd(const char* address, float offset, Floats& eve
 }
 
 template <int kEntries>
-HWY_INLINE void store_codes(const Ladder& ladder, Ints even, Ints odd, uint8_t* out) {
+ISOBIT_STEP void store_codes(const Ladder& ladder, Ints even, Ints odd, uint8_t* out) {
   if constexpr (kEntries == 16) {
     // Only each lane's lowest byte is kept.
     const auto low = hn::LoadDup128(kRegisterOf<uint8_t>, ladder.codes.data());
