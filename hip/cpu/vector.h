@@ -79,6 +79,13 @@ HWY_INLINE void store(void* address, Vector vector) {
 
 HWY_INLINE Floats load_floats(const void* address) { return load(kLanesOf<float>, address); }
 
+// The processor's own prefetcher stops at each page. The address need not exist.
+HWY_INLINE void prefetch(const void* base, uintptr_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset), 0,
+                     2);
+}
+
 // a * b + c, rounded once. Without the instruction it is the C library's, which is slow but exact.
 HWY_INLINE Floats fused_multiply_add(Floats a, Floats b, Floats c) {
 #if HWY_NATIVE_FMA

@@ -12,13 +12,6 @@ namespace isobit::gptq::HWY_NAMESPACE {
 
 using namespace simd::HWY_NAMESPACE;
 
-// The processor's own prefetcher stops at each page.
-HWY_INLINE void prefetch(const char* base, uintptr_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset), 0,
-                     2);
-}
-
 // Fields that run across a row: zero points, or AWQ's codes. `at` gives those of kLanes columns
 // from column k of a unit, each with other bits still above it.
 template <int kBits, bool kAwq>

@@ -12,6 +12,7 @@ using namespace simd::HWY_NAMESPACE;
 using cpu::Packing;
 
 inline constexpr int kUnit = 16;
+inline constexpr int kPrefetchBytes = 2048;
 inline constexpr hn::FixedTag<uint8_t, kUnit> kUnitOfBytes;
 using UnitOfBytes = hn::Vec<hn::FixedTag<uint8_t, kUnit>>;
 
@@ -143,6 +144,7 @@ void decode(const Source& given, int64_t begin, int64_t end, void* first_out) {
     const Decoder<Source::kPacking, Out> decoder(source.table, scale);
     const uint8_t* bytes = source.byte_of(i);
     for (; i + kUnit <= stop; i += kUnit, out += kUnit * kSize, bytes += kUnitBytes) {
+      prefetch(out, kPrefetchBytes);
       decoder.write(bytes, i, out);
     }
     if (HWY_UNLIKELY(i < stop)) {
