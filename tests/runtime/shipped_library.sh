@@ -7,6 +7,8 @@ for library in "$@"; do
   symbols=$(nm -C "$library")
   grep -q isobit_context_create <<<"$symbols"
   if grep -E 'isobit::sim::|::simulated::|boost|fcontext|nlohmann|EVP_' <<<"$symbols"; then exit 1; fi
+  # Nor does it need Highway's library.
+  if grep -E ' U .*hwy::' <<<"$symbols"; then exit 1; fi
 done
 declared=$(cat "$(dirname "$0")"/../../include/isobit/*.h | tr '\n' ' ' |
   grep -oE 'ISOBIT_API [a-z_0-9* ]+ isobit_[a-z_0-9]+\(' | grep -oE 'isobit_[a-z_0-9]+\(' | tr -d '(')
