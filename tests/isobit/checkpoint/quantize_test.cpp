@@ -1,5 +1,6 @@
 // `isobit quantize`. check_with_transformers.py loads its output for real.
 #include <algorithm>
+#include <regex>
 #include <utility>
 
 #include "isobit/checkpoint/fixture.h"
@@ -47,6 +48,15 @@ class CheckpointQuantize : public CheckpointTest {
 
   [[nodiscard]] Json settings() const {
     return tools::read_json_object(output_ / "config.json").at("quantization_config");
+  }
+
+  // transformers' should_convert_module, for a layer's name in the loaded model.
+  [[nodiscard]] bool is_listed(const std::string& layer) const {
+    const Names entries = settings().at("llm_int8_skip_modules");
+    return std::ranges::any_of(entries, [&](const std::string& entry) {
+      return layer.ends_with(entry) ||
+             std::regex_search(layer, std::regex(entry), std::regex_constants::match_continuous);
+    });
   }
 
   // `made` is what the operator gives for the whole weight.
@@ -180,6 +190,45 @@ TEST_F(CheckpointQuantize, SkipLeavesMoreAlone) {
   }
 }
 
+TEST_F(CheckpointQuantize, ASkippedLayerIsListedUnderTheNameThatItIsLoadedBy) {
+  std::map<std::string, std::string> loaded_as{
+      {"multi_modal_projector.linear", "model.multi_modal_projector.linear"}};
+  for (const std::string end : {"0.attn.q", "0.attn.q2", "1.attn.q", "10.attn.q", "1.mlp.c++"}) {
+    loaded_as["language_model.model.layers." + end] = "model.language_model.layers." + end;
+    loaded_as["vision_tower.vision_model.layers." + end] = "model.vision_tower.layers." + end;
+  }
+  for (const auto& names : loaded_as) add_matrices({names.first});
+  save();
+  put("config.json", "{}");
+  for (const auto& [skip, count] : {std::pair{"layers.0.attn.q", 2},
+                                    {"language_model.model.layers.1.attn.q", 1},
+                                    {"vision_tower.*", 5},
+                                    {"c++", 2},
+                                    {"linear", 1}}) {
+    ASSERT_EQ(quantize({"--type", "nf4", "--force", "--skip", skip}).code, 0);
+    const Names quantized = quantized_layers();
+    EXPECT_EQ(quantized.size() + count, loaded_as.size()) << skip;
+    for (const auto& [stored, loaded] : loaded_as) {
+      EXPECT_EQ(is_listed(loaded), std::ranges::count(quantized, stored) == 0) << skip << loaded;
+    }
+  }
+  for (const char* tied : {"decoder", "lm_head.decoder", "cls.predictions.decoder"}) {
+    EXPECT_TRUE(is_listed(tied)) << tied;
+  }
+  EXPECT_FALSE(is_listed("decoder.layers.0.fc1"));
+}
+
+TEST_F(CheckpointQuantize, WhatTransformersCouldNotLoadIsRefused) {
+  add_matrices({"layer.0.query", "layer.1.query"});
+  save();
+  put("config.json", R"({"text_config": {"model_type": "falcon"}})");
+  expect_refused({"cannot load", "'falcon'"}, [&] { return quantize(); });
+  put("config.json", R"({"model_type": "vit"})");
+  expect_refused({"'layer.0.query.weight'", "transformers renames"},
+                 [&] { return quantize({"--type", "nf4", "--skip", "0.query"}); });
+  EXPECT_EQ(quantize().code, 0);
+}
+
 TEST_F(CheckpointQuantize, BadInputIsRefusedAndLeavesNothing) {
   const auto refused = [&](const Names& parts, const Names& options = {"--type", "nf4"}) {
     save();
@@ -195,6 +244,8 @@ TEST_F(CheckpointQuantize, BadInputIsRefusedAndLeavesNothing) {
     tensors_["b.weight"].as<uint16_t>()[100] = bits;
     refused({"tensor 'b.weight'", "a NaN or an infinity"});
   }
+  add_matrices({std::string(1024, 'n')});
+  refused({"over the limit of 1024 bytes"});
   put("config.json", R"({"quantization_config": {"quant_method": "hqq"}})");
   refused({"config.json says that the model is already quantized"});
   add_four_bit("c.weight", {8, 16});

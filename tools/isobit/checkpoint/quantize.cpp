@@ -11,7 +11,6 @@
 #include "isobit/quantize.hpp"
 #include "numerics/formats.h"
 #include "numerics/indexing.h"
-#include "operators/quantize/adapters.h"
 
 namespace isobit::tools {
 namespace {
@@ -130,7 +129,9 @@ class Layer {
         .absmax = absmax,
         .blocks = blocks_,
         .absmax_codes = static_cast<uint8_t*>(stage.buffer("absmax_codes", blocks_)),
-        .nested_table = static_cast<const float*>(stage.load("table", dynamic_table().bytes)),
+        .nested_table = static_cast<const float*>(stage.load(
+            "table",
+            {reinterpret_cast<const uint8_t*>(isobit_lut_dynamic_table()), 256 * sizeof(float)})),
         .nested_absmax = static_cast<float*>(
             stage.buffer("nested_absmax", 4 * ceil_div(blocks_, kNestedBlockSize))),
         .nested_block_size = kNestedBlockSize,
