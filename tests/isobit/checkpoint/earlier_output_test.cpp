@@ -120,9 +120,12 @@ TEST_F(UsersFiles, AreNotReplacedByACommandThatWritesOneFile) {
         {result, {"conform", "--filter", name, "--report", result, "--backend", "cpu"}},
         {result, {"run", dumped, "-o", result, "--backend", "cpu"}}}) {
     fs::create_directories(path.parent_path());
-    tools::write_file(path, "precious");
-    EXPECT_TRUE(contains(run_isobit(words).err, "exists and is not"));
-    EXPECT_EQ(tools::read_text(path), "precious");
+    for (const char* text :
+         {"{}", R"(On "isobit-conformance", "isobit_case_version" and "output_of")"}) {
+      tools::write_file(path, text);
+      EXPECT_TRUE(contains(run_isobit(words).err, "exists and is not"));
+      EXPECT_EQ(tools::read_text(path), text);
+    }
     tools::write_file(path, "");
     EXPECT_EQ(run_isobit(words).code, 0);
     EXPECT_EQ(run_isobit(words).code, 0);

@@ -11,17 +11,19 @@
 namespace isobit::cli {
 namespace {
 
-void list_or_dump(const std::vector<tools::Recipe>& cases, const std::string& folder) {
+void dump(const std::vector<tools::Recipe>& cases, const tools::Path& folder) {
+  const auto path_of = [&](const tools::Recipe& recipe) {
+    return folder / (recipe.name + ".safetensors");
+  };
   for (const tools::Recipe& recipe : cases) {
-    if (folder.empty()) {
-      std::cout << recipe.name << '\n';
-      continue;
-    }
-    const tools::Path path = tools::Path(folder) / (recipe.name + ".safetensors");
-    std::filesystem::create_directories(path.parent_path());
-    tools::check_writable(path, {"a case file", "isobit_case_version"});
-    tools::write_case(path, recipe.make());
-    std::cout << path.string() << '\n';
+    if (!std::filesystem::exists(path_of(recipe))) continue;
+    tools::check_writable(path_of(recipe),
+                          tools::tensor_file("a case file", R"("isobit_case_version")"));
+  }
+  for (const tools::Recipe& recipe : cases) {
+    std::filesystem::create_directories(path_of(recipe).parent_path());
+    tools::write_case(path_of(recipe), recipe.make());
+    std::cout << path_of(recipe).string() << '\n';
   }
 }
 
@@ -36,6 +38,10 @@ int conform_device(const Target& target, const ConformOptions& options, const to
       open_context(target), options.filter,
       options.no_guards ? tools::Guards::kOff : tools::Guards::kOn, std::cout, options.skips);
   if (!options.report.empty()) tools::write_file(path, tools::to_json(report));
+  if (!options.report.empty() && report.backend == "gpu" && report.machine_code.empty()) {
+    std::cerr << "isobit: the report does not name its machine code, which this build has "
+                 "compressed or only as PTX\n";
+  }
   const int failed = report.failed_cases();
   std::cout << report.device << " (" << report.evidence
             << (report.emulator.empty() ? "" : ": " + report.emulator)
@@ -50,14 +56,18 @@ int conform_device(const Target& target, const ConformOptions& options, const to
 
 int conform(const Target& target, const ConformOptions& options) {
   const std::vector<tools::Recipe> cases = tools::select_cases(options.filter);
-  if (options.list || !options.dump.empty()) {
-    list_or_dump(cases, options.dump);
+  if (!options.dump.empty()) {
+    dump(cases, options.dump);
+    return kSuccess;
+  }
+  if (options.list) {
+    for (const tools::Recipe& recipe : cases) std::cout << recipe.name << '\n';
     return kSuccess;
   }
   const std::vector<Target> targets = each_device(target);
   for (const Target& one : options.report.empty() ? std::vector<Target>() : targets) {
     tools::check_writable(report_path(options.report, one, targets.size()),
-                          {"a conformance report", "isobit-conformance"});
+                          {"a conformance report", R"("isobit-conformance")"});
   }
   int worst = kSuccess;
   for (const Target& one : targets) {

@@ -12,7 +12,8 @@ int run(const Target& target, const RunOptions& options) {
   std::error_code absent;
   require(!std::filesystem::equivalent(options.input, options.output, absent), "the output ",
           options.output, " is the case file itself");
-  tools::check_writable(options.output, {"an output of 'isobit run'", R"("output_of")"});
+  tools::check_writable(options.output,
+                        tools::tensor_file("an output of 'isobit run'", R"("output_of")"));
   const Context context = open_context(target);
   const tools::Tensors outputs = tools::located(
       options.input, [&] { return tools::execute(context, given, options.variant); });

@@ -24,7 +24,7 @@ int bench(const Target& target, const BenchOptions& options) {
   }
   const bool to_terminal = options.json == "-";
   const bool to_file = !to_terminal && !options.json.empty();
-  if (to_file) tools::check_writable(options.json, {"a benchmark result", "isobit_version"});
+  if (to_file) tools::check_writable(options.json, {"a benchmark result", R"("isobit_version":)"});
   const std::string json = isobit::bench::run_benchmarks(context, workloads, options.variant,
                                                          to_terminal ? std::cerr : std::cout);
   if (to_terminal) std::cout << json;
@@ -39,7 +39,7 @@ int tune(const Target& target, const TuneOptions& options) {
           "tune times kernel variants on a GPU, but the device is ", info.device_name);
   const std::string path =
       options.output.empty() ? concat(info.architecture, ".tuning") : options.output;
-  tools::check_writable(path, {"a tuning file", tuning::kFileMagic});
+  tools::check_writable(path, {"a tuning file", tuning::kFileMagic, tuning::kFileMagic});
   if (ISOBIT_TUNING == 0) {
     std::cerr << "isobit: this build has only the variants that its table selects; "
                  "-DISOBIT_TUNING=ON builds them all\n";

@@ -81,8 +81,10 @@ void check_writable(const Path& path, const OutputKind& kind) {
   const StagedOutput trial(file_destination(path));
   if (!fs::exists(path)) return;
   const std::string start = File::open(path).read_text(0, 1 << 20);
-  require(start.empty() || start.find(kind.mark) != std::string::npos, path.string(),
-          " exists and is not ", kind.name, "; delete it or name another file");
+  const bool is_ours = start.find(kind.opening, kind.opening_offset) == kind.opening_offset &&
+                       start.find(kind.mark) != std::string::npos;
+  require(start.empty() || is_ours, path.string(), " exists and is not ", kind.name,
+          "; delete it or name another file");
 }
 
 void write_file(const Path& path, std::string_view content) {

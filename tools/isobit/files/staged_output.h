@@ -38,7 +38,15 @@ void require_replaceable(const Path& destination, bool replace);
 struct OutputKind {
   std::string_view name;  // Such as "a tuning file".
   std::string_view mark;  // Text that every such file has in its first MiB.
+  // What it starts with, which tells it from notes that only mention the mark.
+  std::string_view opening = "{";
+  size_t opening_offset = 0;
 };
+
+// A safetensors file, whose JSON follows its length.
+inline OutputKind tensor_file(std::string_view name, std::string_view mark) {
+  return {name, mark, "{", 8};
+}
 
 // Fails now, before long work is done, if write_file would for want of a folder or a permission, or
 // if it would replace a file that is neither empty nor of this kind.
