@@ -54,6 +54,9 @@ add_test(NAME SupportTable.Script COMMAND Python3::Interpreter -B
 add_test(NAME SupportTable.Readme COMMAND Python3::Interpreter -B
          ${PROJECT_SOURCE_DIR}/tools/dev/tables/support_table.py --check $<TARGET_FILE:isobit_command>)
 
+add_test(NAME ReleasedReports COMMAND Python3::Interpreter -B
+         ${CMAKE_CURRENT_SOURCE_DIR}/isobit/conformance/test_released_reports.py $<TARGET_FILE:isobit_command>)
+
 # Results of other libraries. Some are slices of published models, so they are kept outside.
 set(ISOBIT_REFERENCE_CASES ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Holds check_cases.py and cases/")
 add_test(NAME ReferenceCases COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/isobit/cli/reference_cases.sh
@@ -66,6 +69,7 @@ endif()
 
 if(ISOBIT_HAS_GPU)
   add_subdirectory(dev/audit)
+  add_subdirectory(dev/machine_code)
 endif()
 
 if(TARGET isobit_stand_in)

@@ -5,19 +5,6 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
-# Tuning tables cannot change a result, so they stay out of the hash that reports carry.
-file(GLOB_RECURSE hashed CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     ${PROJECT_SOURCE_DIR}/hip/*.h ${PROJECT_SOURCE_DIR}/hip/*.hip ${PROJECT_SOURCE_DIR}/hip/*.cpp)
-list(FILTER hashed EXCLUDE REGEX "^hip/runtime/tuning/")
-list(TRANSFORM hashed PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE hashed_paths)
-set(source_hash ${PROJECT_BINARY_DIR}/generated/source_hash.cpp)
-add_custom_command(
-  OUTPUT ${source_hash}
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${hashed}" -DOUTPUT=${source_hash}
-          -P ${PROJECT_SOURCE_DIR}/tools/build/cmake/SourceHash.cmake
-  DEPENDS ${hashed_paths} ../build/cmake/SourceHash.cmake
-  VERBATIM)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      checkpoint/*.cpp conformance/*.cpp files/*.cpp harness/*.cpp operators/*.cpp)
 if(ISOBIT_HAS_GPU)
@@ -26,7 +13,7 @@ else()
   list(FILTER sources EXCLUDE REGEX "/gpu_machine.cpp$")
 endif()
 
-add_library(isobit_tools STATIC ${sources} ${source_hash})
+add_library(isobit_tools STATIC ${sources})
 target_include_directories(isobit_tools PUBLIC . ../dev)
 target_link_libraries(isobit_tools
   PUBLIC isobit_static isobit_internal_headers nlohmann_json::nlohmann_json Threads::Threads

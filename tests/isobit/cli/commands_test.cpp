@@ -45,12 +45,12 @@ TEST(Command, AReportHoldsWhatRanAndWhatDidNot) {
                 .code,
             0);
   const Json report = tools::read_json_object(scratch / "r.json");
-  EXPECT_EQ(report["format_version"], 1);
+  EXPECT_EQ(report["format_version"], 2);
   EXPECT_EQ(report["evidence"], "simulator");
   EXPECT_EQ(report["numerics_revisions"]["lut_dequantize"], 1);
-  EXPECT_EQ(report["source_hash"].get<std::string>().size(), 64);
+  EXPECT_EQ(report["suite_size"], report["skipped"].size() + 1);
   EXPECT_EQ(report["cases"].size(), 1);
-  EXPECT_EQ(report["cases"][name]["variants"].size(),
+  EXPECT_EQ(report["variant_sets"][report["cases"][name]["variant_set"].get<int>()].size(),
             tools::compiled_variants(Context({.backend = ISOBIT_BACKEND_SIM64}), "lut_dequantize")
                 .size());
   EXPECT_TRUE(report["skipped"].contains("lut_dequantize/fp4-f16-n1-b64"));

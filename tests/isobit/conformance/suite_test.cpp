@@ -16,10 +16,10 @@ using Problem = op::lut_dequantize::Problem;
 
 constexpr const char* kSmallCase = "lut_dequantize/fp4-f16-n63-b64";
 
-std::string failures_of(const std::string& filter) {
+std::string failures_of(const std::string& filter, const tools::Skips& skips = {}) {
   std::ostringstream log;
   const tools::Report report = tools::run_conformance(Context({.backend = ISOBIT_BACKEND_SIM32}),
-                                                      filter, tools::Guards::kOn, log);
+                                                      filter, tools::Guards::kOn, log, skips);
   EXPECT_EQ(report.failed_cases() + report.failures.size() == 0, log.str().empty());
   return log.str();
 }
@@ -81,6 +81,16 @@ TEST(Suite, AVariantThatNeverRunsFails) {
     FaultyLauncher::launch(call, problem);
   });
   EXPECT_TRUE(contains(failures_of("lut_dequantize"), "no case launched variant"));
+  EXPECT_TRUE(contains(failures_of("lut_dequantize", {{kSmallCase, "a reason"}}),
+                       "no case launched variant"));
+}
+
+TEST(Suite, SkippingFailsOnlyIfItLeavesAVariantUnlaunched) {
+  EXPECT_EQ(failures_of("bigram_embed", {{"*/plain", "a reason"}}), "");
+  EXPECT_EQ(failures_of("bigram_*", {{"bigram_embed", "a reason"}}), "");
+  // Only odd-width is left, which takes the generic kernel.
+  EXPECT_TRUE(contains(failures_of("bigram_embed", {{"*/[!o]*", "a reason"}, {"*/o[!d]*", "too"}}),
+                       "no case launched variant"));
 }
 
 }  // namespace

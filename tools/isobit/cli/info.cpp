@@ -3,8 +3,10 @@
 
 #include "cli/commands.h"
 #include "config.h"
-#include "conformance/report.h"
+#include "conformance/machine_code.h"
 #include "files/json.h"
+#include "files/sha256.h"
+#include "harness/adapter.h"
 #include "harness/execute.h"
 #include "runtime/context.h"
 #include "runtime/operators.h"
@@ -35,9 +37,14 @@ Json describe_operator(const Context& context, int index) {
   Json json = {{"numerics_revision", op.revision},
                {"compiled_variants", tools::compiled_variants(context, op.name)},
                {"variants", Json::array()},
+               {"digests", Json::object()},
                {"table", Json::object()}};
   for (const VariantBase& variant : op.variants) {
     json["variants"].push_back({{"name", variant.name}, {"shared_bytes", variant.shared_bytes}});
+  }
+  for (const tools::Digest& digest : tools::adapter_for(op.name).digests) {
+    if (!tools::matches(std::string(op.name), std::string(digest.name))) continue;
+    json["digests"][std::string(digest.name)] = digest.sha256;
   }
   if (context.info().backend == ISOBIT_BACKEND_CPU) return json;
   for (int c = 0; c < std::ssize(op.shape_classes); ++c) {
@@ -51,7 +58,8 @@ Json describe(const Context& context) {
   const isobit_context_info chosen = context.info();
   const std::string_view built = ISOBIT_ARCHITECTURES;
   Json json = {{"version", isobit_version()},
-               {"source_hash", tools::kSourceHash},
+               {"compiler", ISOBIT_GPU_COMPILER},
+               {"machine_code", tools::built_machine_code()},
                {"vendor", ISOBIT_GPU_VENDOR},
                {"architectures", built.empty() ? "none" : built.substr(0, built.size() - 1)},
                {"tuning_build", ISOBIT_TUNING != 0},
@@ -67,6 +75,11 @@ Json describe(const Context& context) {
   for (int index = 0; index < std::ssize(operators()); ++index) {
     json["operators"][std::string(operators()[index].name)] = describe_operator(context, index);
   }
+  // Scripts read this key to learn whether two builds differ.
+  tools::Sha256 whole;
+  whole.add(json["machine_code"].dump());
+  for (const Json& op : json["operators"]) whole.add(op["digests"].dump());
+  json["source_hash"] = whole.finish();
   return json;
 }
 
@@ -76,7 +89,7 @@ void print(const Json& json) {
   };
   const auto text = [&](const char* key) { return json[key].get<std::string>(); };
   line("isobit", text("version"));
-  line("kernel sources", text("source_hash"));
+  line("code and digests", text("source_hash"));
   line("GPU vendor built", text("vendor"));
   line("architectures built", text("architectures"));
   line("variants built", json["tuning_build"] == true ? "all" : "those that the tables select");

@@ -129,7 +129,7 @@ class Parser {
     command->callback([this] { action_ = [this] { return compare(compare_); }; });
     command->add_option("REPORT", compare_.reports, "Two or more reports")->required();
     command->add_flag("--strict", compare_.strict,
-                      "Also fail on missing cases and on evidence that is not hardware");
+                      "Also require whole reports of separate runs on hardware");
   }
 
   void add_bench() {

@@ -6,6 +6,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "conformance/scrutiny.h"
+#include "files/sha256.h"
 
 namespace isobit::tools {
 namespace {
@@ -16,30 +18,50 @@ using Row = std::vector<std::string>;
 enum Verdict { kEqual, kDiffers, kFailed, kAlone, kNotRun, kVerdictCount };
 constexpr const char* kVerdictWords[] = {"equal", "DIFFER", "FAILED", "only here", "not run"};
 
-std::string operator_of(const std::string& name) { return name.substr(0, name.find('/')); }
+// What all the reports say of one case.
+struct Tally {
+  int runs = 0;
+  std::set<std::string_view> digests;
+};
+using Tallies = std::map<std::string, Tally>;
 
-Verdict judge(const Reports& reports, const Report& report, const std::string& name) {
+Verdict judge(const Report& report, const std::string& name, const Tally& tally) {
   const auto own = report.cases.find(name);
   if (own == report.cases.end()) return kNotRun;
-  Verdict verdict = kAlone;
-  for (const NamedReport& other : reports) {
-    const auto theirs = other.report.cases.find(name);
-    if (&other.report == &report || theirs == other.report.cases.end()) continue;
-    if (theirs->second.digest != own->second.digest) return kDiffers;
-    verdict = kEqual;
-  }
-  return own->second.failure.empty() ? verdict : kFailed;
+  if (tally.digests.size() > 1) return kDiffers;
+  if (!own->second.failure.empty()) return kFailed;
+  return tally.runs > 1 ? kEqual : kAlone;
 }
 
-void require_common_cases(const Reports& reports) {
-  for (const NamedReport& named : reports) {
-    const auto shares_a_case = [&](const NamedReport& other) {
-      return &other != &named && std::ranges::any_of(named.report.cases, [&](const auto& entry) {
-        return other.report.cases.contains(entry.first);
-      });
+// By operator.
+std::map<std::string, Tallies> tally_cases(const Reports& reports) {
+  std::map<std::string, Tallies> operators;
+  for (const auto& [file, report] : reports) {
+    for (const auto& entry : report.skipped) operators[operator_of(entry.first)][entry.first];
+    for (const auto& [name, result] : report.cases) {
+      Tally& tally = operators[operator_of(name)][name];
+      ++tally.runs;
+      tally.digests.insert(result.digest);
+    }
+  }
+  for (const auto& [file, report] : reports) {
+    const auto is_shared = [&](const auto& entry) {
+      return operators[operator_of(entry.first)][entry.first].runs > 1;
     };
-    require(std::ranges::any_of(reports, shares_a_case), named.file,
+    require(std::ranges::any_of(report.cases, is_shared), file,
             " has no case in common with the other reports");
+  }
+  return operators;
+}
+
+void require_separate_runs(const Reports& reports) {
+  std::map<std::string, std::string> seen;
+  for (const auto& [file, report] : reports) {
+    const bool named = !report.run_id.empty();
+    const auto [first, is_new] =
+        seen.emplace(named ? report.run_id : Sha256().add(to_json(report)).finish(), file);
+    require(is_new, first->second, " and ", file, " are the same report, which shows nothing",
+            named ? "" : "; if they are from two equal GPUs, make them again with this release");
   }
 }
 
@@ -74,34 +96,42 @@ void print_difference(const Reports& reports, const std::string& name, std::ostr
 // What is wrong with a report as a whole.
 std::vector<std::string> objections(const NamedReport& named, int not_run, bool strict) {
   std::vector<std::string> found = named.report.failures;
-  if (strict && not_run > 0) found.push_back(concat(not_run, " cases were not run"));
-  if (strict && named.report.evidence != "hardware") {
-    found.push_back(concat("its evidence is ", named.report.evidence, ", not hardware"));
-  }
+  if (!strict) return found;
+  if (not_run > 0) found.push_back(concat(not_run, " cases were not run"));
+  for (std::string& gap : gaps_in_evidence(named.report)) found.push_back(std::move(gap));
   return found;
+}
+
+// Reports for one architecture are expected to come from one build.
+void note_other_code(const Reports& reports, std::ostream& out) {
+  std::map<std::string, const NamedReport*> first_for;
+  for (const NamedReport& named : reports) {
+    if (named.report.machine_code.empty()) continue;
+    const NamedReport& first = *first_for.emplace(named.report.architecture, &named).first->second;
+    if (named.report.machine_code == first.report.machine_code) continue;
+    out << "note: " << named.file << " ran other machine code than " << first.file << '\n';
+  }
 }
 
 }  // namespace
 
 bool compare_reports(const Reports& reports, bool strict, std::ostream& out) {
-  require_common_cases(reports);
-  std::map<std::string, std::set<std::string>> names;
+  if (strict) require_separate_runs(reports);
+  const std::map<std::string, Tallies> operators = tally_cases(reports);
   std::vector<Row> rows{{""}, {"evidence"}};
   for (const auto& [file, report] : reports) {
-    for (const auto& entry : report.cases) names[operator_of(entry.first)].insert(entry.first);
-    for (const auto& entry : report.skipped) names[operator_of(entry.first)].insert(entry.first);
     rows[0].push_back(report.device);
     rows[1].push_back(report.evidence);
   }
 
   std::set<std::string> mismatches;
   std::vector<int> not_run(reports.size());
-  for (const auto& [op, cases] : names) {
+  for (const auto& [op, cases] : operators) {
     Row& row = rows.emplace_back(Row{op});
     for (size_t r = 0; r < reports.size(); ++r) {
       int counts[kVerdictCount] = {};
-      for (const std::string& name : cases) {
-        const Verdict verdict = judge(reports, reports[r].report, name);
+      for (const auto& [name, tally] : cases) {
+        const Verdict verdict = judge(reports[r].report, name, tally);
         ++counts[verdict];
         if (verdict == kDiffers || verdict == kFailed) mismatches.insert(name);
       }
@@ -122,11 +152,8 @@ bool compare_reports(const Reports& reports, bool strict, std::ostream& out) {
       out << "FAIL " << reports[r].file << ": " << objection << '\n';
       agree = false;
     }
-    if (reports[r].report.source_hash != reports[0].report.source_hash) {
-      out << "note: " << reports[r].file << " is from other kernel sources than " << reports[0].file
-          << '\n';
-    }
   }
+  note_other_code(reports, out);
   return agree;
 }
 

@@ -115,22 +115,26 @@ Report run_conformance(const Context& context, const std::string& filter, Guards
   Report report = start_report(context);
   for (const Adapter& adapter : adapters()) {
     std::vector<std::string> never_ran = compiled_variants(context, adapter.op);
-    bool all_ran_and_passed = true;
+    // A filter asks about some cases only, and a case that fails stops at that variant.
+    bool owes_every_variant = true;
+    bool any_ran = false;
     for (const Recipe& recipe : adapter.conformance_cases()) {
+      ++report.suite_size;
       if (const std::string reason = reason_to_skip(recipe.name, filter, skips); !reason.empty()) {
         report.skipped[recipe.name] = reason;
-        all_ran_and_passed = false;
+        owes_every_variant &= matches(filter, recipe.name);
         continue;
       }
+      any_ran = true;
       const CaseResult& result = report.cases[recipe.name] =
           check_case(context, adapter, recipe, guards);
       std::erase_if(never_ran, [&](const auto& name) { return result.variants.contains(name); });
       if (!result.failure.empty()) {
         log << "FAIL " << recipe.name << ": " << result.failure << '\n' << std::flush;
-        all_ran_and_passed = false;
+        owes_every_variant = false;
       }
     }
-    if (!all_ran_and_passed) continue;
+    if (!owes_every_variant || !any_ran) continue;
     for (const std::string& variant : never_ran) {
       report.failures.push_back(concat("no case launched variant ", variant, " of ", adapter.op));
       log << "FAIL " << report.failures.back() << '\n';

@@ -18,7 +18,7 @@ using Skips = std::vector<std::pair<std::string, std::string>>;
 std::vector<Recipe> select_cases(const std::string& filter);
 
 // Each case runs with the table's choice and then under every compiled variant. Failures go to
-// `log` as they are found.
+// `log` as they are found. A variant that no case launches is one, even if `skips` is the cause.
 Report run_conformance(const Context& context, const std::string& filter, Guards guards,
                        std::ostream& log, const Skips& skips = {});
 
