@@ -48,7 +48,18 @@ TEST_F(MachineCode, ASelectedKernelChangesItsOperatorAlone) {
   }
 }
 
-TEST_F(MachineCode, SoDoesATableRow) {
+TEST_F(MachineCode, ASharedKernelChangesEachOperatorThatSelectsIt) {
+  const auto shared = [](int lut_variants) {
+    return concat("_ZN6isobit8platform3gpuL5entryINS_8SharedByIJNS_3UseINS_2op10ngram_hashELj1EEE",
+                  "NS4_INS5_14lut_dequantizeELj", lut_variants, "EEEEEELi0ELi256ELm1E1KEEv");
+  };
+  kernels_.push_back({"sm_90", shared(0b100), "x"});
+  EXPECT_EQ(changed(), std::vector<std::string>{"ngram_hash"});
+  kernels_.back().symbol = shared(0b110);
+  EXPECT_EQ(changed(), (std::vector<std::string>{"lut_dequantize", "ngram_hash"}));
+}
+
+TEST_F(MachineCode, ATableRowChangesItsOperatorAlone) {
   table_[1].variant = variants_[1].name;
   EXPECT_EQ(changed(), only_lut_);
 }

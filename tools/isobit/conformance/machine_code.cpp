@@ -1,6 +1,5 @@
 #include "conformance/machine_code.h"
 
-#include <optional>
 #include <set>
 
 #include "base/error.h"
@@ -8,37 +7,62 @@
 #include "files/file.h"
 #include "files/sha256.h"
 #include "runtime/operators.h"
-#include "runtime/tuning/tables.h"
+#include "runtime/tuning/targets.h"
+#include "runtime/tuning/tuning.h"
 
 namespace isobit::tools {
 namespace {
 
+using Variant = std::pair<std::string_view, std::string_view>;  // With its operator first.
+
 struct EntryPoint {
-  std::string_view op;
-  std::string_view variant;
+  std::vector<Variant> users;
   std::string launch;  // Its threads and shared bytes.
 };
 
-// From the mangled form of platform::entry<op::NAME, variant, threads, shared bytes, ...>.
-std::optional<EntryPoint> entry_point(const std::string& symbol) {
-  for (const OperatorInfo& op : operators()) {
-    const std::string start = concat("5entryINS_2op", op.name.size(), op.name, "ELi");
-    const size_t at = symbol.find(start);
-    if (at == std::string::npos) continue;
-    const std::string arguments = symbol.substr(at + start.size());
-    const size_t launch = arguments.find('E');
-    const size_t end = arguments.find('E', arguments.find("ELm") + 1);
-    return EntryPoint{op.name, op.variants.at(std::stoul(arguments)).name,
-                      arguments.substr(launch, end - launch)};
+// From the mangled form of platform::entry<op::NAME, variant, threads, shared bytes, ...>. A shared
+// kernel has a list of Use<op::NAME, a bit for each variant> in place of the operator.
+EntryPoint entry_point(const std::string& symbol) {
+  const size_t shared = symbol.find("ELm");
+  const size_t threads = symbol.rfind("ELi", shared);
+  if (symbol.find("5entryI") >= threads || shared == std::string::npos ||
+      threads == std::string::npos) {
+    return {};
   }
-  return {};
+  EntryPoint entry{{}, symbol.substr(threads, symbol.find('E', shared + 1) - threads)};
+  for (const OperatorInfo& op : operators()) {
+    const std::string name = concat(op.name.size(), op.name, "EL");
+    const size_t at = symbol.find(name);
+    if (at >= threads) continue;
+    const bool is_list = symbol[at + name.size()] == 'j';
+    const uint64_t number = std::stoull(symbol.substr(at + name.size() + 1));
+    for (size_t v = 0; v < op.variants.size(); ++v) {
+      if (is_list ? v < 64 && (number >> v & 1) != 0 : v == number) {
+        entry.users.emplace_back(op.name, op.variants[v].name);
+      }
+    }
+  }
+  return entry;
 }
 
-std::vector<TableRow> built_in_table(std::string_view architecture) {
-  const tuning::Table& table = tuning::table_for(architecture);
+void add_rows(const Device& device, std::vector<TableRow>& rows) {
+  const tuning::Tuning table(device);
+  for (int index = 0; index < std::ssize(operators()); ++index) {
+    const OperatorInfo& op = operators()[index];
+    for (int c = 0; c < std::ssize(op.shape_classes); ++c) {
+      rows.push_back({op.name, op.shape_classes[c], op.variants[table.variant(index, c)].name});
+    }
+  }
+}
+
+// With the rows for GPUs that run the same code in less shared memory.
+std::vector<TableRow> built_in_table(const std::string& architecture) {
+  Device device{.backend = ISOBIT_BACKEND_GPU, .architecture = architecture};
   std::vector<TableRow> rows;
-  for (const tuning::Entry& entry : std::span(table.entries, table.size)) {
-    rows.push_back({entry.op, entry.shape_class, entry.variant});
+  add_rows(device, rows);
+  if (const auto smaller = tuning::target_for(architecture).fallback; !smaller.empty()) {
+    device.shared_limit = tuning::target_for(smaller).shared_limit;
+    add_rows(device, rows);
   }
   return rows;
 }
@@ -67,12 +91,13 @@ MachineCode machine_code(const std::vector<KernelDigest>& kernels,
                          const std::vector<TableRow>& table) {
   // In sets, so that the order of rows, variants and files does not matter.
   std::map<std::string_view, std::set<std::string>> lines;
-  std::set<std::pair<std::string_view, std::string_view>> selected;
+  std::set<Variant> selected;
   for (const TableRow& row : table) selected.emplace(row.op, row.variant);
   for (const KernelDigest& kernel : kernels) {
-    const std::optional<EntryPoint> entry = entry_point(kernel.symbol);
-    if (entry && (entry->variant == "generic" || selected.contains({entry->op, entry->variant}))) {
-      lines[entry->op].insert(concat(entry->variant, " ", entry->launch, " ", kernel.sha256));
+    const EntryPoint entry = entry_point(kernel.symbol);
+    for (const auto& [op, variant] : entry.users) {
+      if (variant != "generic" && !selected.contains({op, variant})) continue;
+      lines[op].insert(concat(variant, " ", entry.launch, " ", kernel.sha256));
     }
   }
   for (const TableRow& row : table) {
