@@ -34,9 +34,11 @@ def smallest(device: str) -> dict[str, dict[str, Any]]:
     codes, absmax = isobit.lut_quantize(x, block_size=32)
     packed = isobit.pack_lut(codes, absmax, shape, block_size=32).data
     layout = {"format": "nf4", "outputs": 1, "inputs": 32, "block_size": 32}
-    streams = {"residual": torch.randn(1, 4, 8, dtype=torch.bfloat16)}
-    pre = streams | some("mhc_pre", "scale", "base", fn=torch.randn(24, 32))
-    post = streams | {"x": x[:, :8].clone(), "post": torch.rand(1, 4), "comb": torch.rand(1, 4, 4)}
+    hidden = 8 if device == "cpu" else 4096  # A GPU makes more launches for an odd width.
+    streams = {"residual": torch.randn(1, 4, hidden, dtype=torch.bfloat16)}
+    pre = streams | some("mhc_pre", "scale", "base", fn=torch.randn(24, 4 * hidden))
+    post = streams | {"post": torch.rand(1, 4), "comb": torch.rand(1, 4, 4)}
+    post["x"] = torch.randn(1, hidden, dtype=torch.bfloat16)
     token = {"tokens": torch.ones(1, dtype=torch.int32)}
     rule = some("ngram_hash", "multipliers", "moduli", "row_offsets")
     step = {"plan": isobit.new_state_plan(1), "source": token["tokens"], "rows": 2}
@@ -58,7 +60,7 @@ def smallest(device: str) -> dict[str, dict[str, Any]]:
         "mhc_pre": pre,
         "mhc_post": post,
         "mhc_post_pre": pre | post,
-        "mhc_head": streams | some("mhc_head", "scale", "base", fn=torch.randn(4, 32)),
+        "mhc_head": streams | some("mhc_head", "scale", "base", fn=torch.randn(4, 4 * hidden)),
         "bigram_hash": token | {"modulus": 23},
         "bigram_embed": token | some("bigram_embed", "table", "modulus"),
         "ngram_hash": token | rule,

@@ -210,3 +210,18 @@ def test_a_forked_child_records_afresh(checked):
         checked.clear()
         os._exit(0 if isobit.bigram_hash(**given).tolist() == expected and checked else 1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_only_small_eager_gates_share_a_storage(device, monkeypatch):
+    monkeypatch.setattr(call, "_SMALL_WORKSPACE", 0)  # As on a GPU.
+    given = examples(device)["mhc_pre"] | {"pre_in": None}
+
+    def storages(op, **changed):
+        first, again = (op(**given | changed) for _ in range(2))
+        assert bits(again) == bits(first)
+        assert all(each.is_contiguous() and each.data_ptr() % 16 == 0 for each in again)
+        return len({each.untyped_storage().data_ptr() for each in again})
+
+    assert storages(isobit.mhc_pre) == 2
+    assert storages(torch.ops.isobit.mhc_pre) == 4
+    assert storages(isobit.mhc_pre, residual=given["residual"].repeat(300, 1, 1)) == 4

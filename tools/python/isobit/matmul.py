@@ -197,7 +197,10 @@ def lut_matmul(
     """
     if not isinstance(weight, PackedWeight):
         raise InvalidArgument(f"weight is a {type(weight).__name__}; give it to a pack_* first")
-    return ops.lut_matmul(x, weight.data, *weight.layout(), bias, dtype, expert_ids)
+    w = weight  # Spelt out, since a call of layout() would add a tenth to this one's cost.
+    return ops.lut_matmul(
+        x, w.data, w.format, w.outputs, w.inputs, w.block_size, w.shards, bias, dtype, expert_ids
+    )
 
 
 class Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]

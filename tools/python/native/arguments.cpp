@@ -9,6 +9,7 @@ namespace {
 
 // KEYED_ALIGNMENT in isobit/ops/recording.py.
 constexpr uintptr_t kAlignment = 16;
+constexpr uint32_t kFloatCode = 2;  // kDLFloat, in a type's first byte.
 
 bool has_type(PyObject* value, const Object& type) {
   return reinterpret_cast<PyObject*>(Py_TYPE(value)) == type.get();
@@ -33,7 +34,7 @@ std::string_view Arguments::key() const {
 
 bool Arguments::read(PyObject* operation, PyObject* positional, PyObject* keywords, bool eager) {
   if (eager && is_observed()) return false;
-  add(kConstant, reinterpret_cast<intptr_t>(operation));
+  add(eager ? kEager : kDispatched, reinterpret_cast<intptr_t>(operation));
   for (Py_ssize_t i = 0, count = PyTuple_Size(positional); i < count; ++i) {
     if (!read_value(PyTuple_GetItem(positional, i))) return false;
   }
@@ -120,7 +121,7 @@ bool Arguments::read_tensor(PyObject* tensor) {
   if (address == 0) return is_empty;
   // z.conj().imag is negated lazily. With more elements it has gaps, so it is copied, and that
   // carries out the negation.
-  return !is_single ||
+  return !is_single || (view.dtype & 0xff) != kFloatCode ||
          !is_true(own(PyObject_CallMethodObjArgs(tensor, torch_.is_neg_name.get(), nullptr)));
 }
 

@@ -30,7 +30,17 @@ class Arguments {
   Slots& slots() { return slots_; }
 
  private:
-  enum Kind : uint8_t { kConstant, kInteger, kFloat, kText, kSequence, kTensor, kKeywords };
+  enum Kind : uint8_t {
+    kConstant,
+    kInteger,
+    kFloat,
+    kText,
+    kSequence,
+    kTensor,
+    kKeywords,
+    kEager,
+    kDispatched
+  };
 
   void add(Kind kind, int64_t value);
   bool read_value(PyObject* value);

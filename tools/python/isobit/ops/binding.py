@@ -52,8 +52,11 @@ def run(  # type: ignore[misc, unused-ignore]
         if field.name in values.tensors or field.role in (Role.INPUT, Role.UPDATED):
             binding.check(field)
     if call.is_real:
-        for name in values.tensors.keys() - (same or {}).keys():
-            binding.place(values.call.fields[name])
+        for name in values.tensors:
+            if name not in (same or {}):
+                binding.place(values.call.fields[name])
+        if not on_host:
+            binding.add_workspaces()
     for field in values.fields:
         if field.role == Role.OUTPUT and values[field.name] and field.name not in values.tensors:
             binding.allocate(field, field.name in results)
@@ -172,18 +175,20 @@ class _Binding:
         return struct
 
     def _query(self, field: Field) -> int:
-        present = (f.name for f in self.values.fields if f.storage == Storage.POINTER)
-        addresses = {name: _SOME_ADDRESS for name in present if name in self.values.tensors}
-        addresses |= dict.fromkeys(self.outputs, _SOME_ADDRESS)
+        fields = filter(self.values.is_used, self.values.fields)
+        pointers = [each.name for each in fields if each.storage == Storage.POINTER]
+        addresses = {name: _SOME_ADDRESS for name in pointers if self.values[name]}
         args = ctypes.byref(self._struct(self.values.call.args, addresses))
         name = field.name.encode()
         return descriptions.source().size("buffer_bytes", self.values.call.address, name, args)
 
-    def launch(self, on_host: str) -> None:
+    def add_workspaces(self) -> None:
         for field in self.values.fields:
-            if field.role == Role.WORKSPACE and not on_host and self.values.is_used(field):
+            if field.role == Role.WORKSPACE and self.values.is_used(field):
                 size = self.values.numbers[field.scope + field.shape] = self._query(field)
                 self.addresses[field.name] = self.call.workspace(size)
+
+    def launch(self, on_host: str) -> None:
         args = self._struct(self.values.call.args, self.addresses)
         if on_host:
             self.call.run_on_host(on_host, args)

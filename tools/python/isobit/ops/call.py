@@ -12,6 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from isobit import capi
 from isobit.library import InvalidArgument, load
 from isobit.ops import eager
+from isobit.ops.allocation import allocator
 from isobit.ops.devices import cpu_context, gpu_context
 from isobit.ops.recording import Memory, address_of
 
@@ -101,7 +102,7 @@ class Call:
         self._kept.append(made)
         if self._recording:
             layout = tuple(made.shape), made.stride(), dtype
-            self._recording.step(eager.allocator(self.device), [], *layout, gave=made)
+            self._recording.step(allocator(self.device), [], *layout, gave=made)
         return made
 
     def workspace(self, size: int) -> int:
@@ -109,7 +110,10 @@ class Call:
             return 0
         if self.device.type == "cpu" and size <= _SMALL_WORKSPACE:
             return address_of(self.do(bytearray, [], size))  # A third of a tensor's cost.
-        return address_of(self.empty((size,), torch.uint8))
+        tensor = self.empty((size,), torch.uint8)
+        if self._recording:
+            self._recording.is_workspace(tensor)
+        return address_of(tensor)
 
     def launch(self, args: capi.Struct) -> None:
         index = self.device.index

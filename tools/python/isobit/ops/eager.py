@@ -5,7 +5,6 @@ dispatcher, the checks and ctypes. It is recorded, and later ones only repeat it
 and launches. So only Python knows the operators, and the extension needs no headers of torch's.
 """
 
-import functools
 import importlib.util
 import os
 import threading
@@ -16,6 +15,7 @@ import torch
 
 from isobit import descriptions
 from isobit.ops import replay
+from isobit.ops.allocation import share_one_allocation
 from isobit.ops.recording import Recording
 
 
@@ -63,6 +63,8 @@ def record(
     finally:
         thread.recording = None
     if plan := recording.plan(result):
+        if eager and recording.workspace is not None:
+            share_one_allocation(plan, len(tensors), recording.workspace)
         player.remember(key, plan)
     return result
 
@@ -80,25 +82,6 @@ def replaying(kernel: Callable[..., Any]) -> Callable[..., Any]:
 def forget() -> None:
     """Drops every plan, and with them their hold on contexts."""
     player.forget()
-
-
-@functools.cache
-def _quick_allocator(device_type: str) -> Callable[..., torch.Tensor] | None:
-    """What Inductor's code calls, at a third of torch.empty's cost. It uses the current device."""
-    try:
-        function = getattr(torch._C._dynamo.guards, f"_empty_strided_{device_type}")
-        function((0,), (1,), torch.uint8)
-    except (AttributeError, TypeError, RuntimeError):
-        return None
-    return function  # type: ignore[no-any-return]
-
-
-def allocator(device: torch.device) -> Callable[..., torch.Tensor]:
-    """A function of a shape, its strides and a type."""
-    is_current = device.type == "cpu" or device.index == torch.cuda.current_device()
-    if is_current and (quick := _quick_allocator(device.type)):
-        return quick
-    return lambda shape, _strides, dtype: torch.empty(shape, dtype=dtype, device=device)
 
 
 # A forked child has none of a context's threads.

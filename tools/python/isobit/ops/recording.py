@@ -68,6 +68,7 @@ class Recording:
         self._addresses: dict[int, int] = {}
         self._guards: list[tuple[PythonCall, object]] = []
         self._steps: list[PythonCall | Launch] = []
+        self.workspace: int | None = None  # Its slot, if it is a tensor.
         self._whole = len(self._slots) == len(tensors)
         # torch also takes a tensor for a number, whose value a plan would freeze.
         self._unchecked = set(self._slots)
@@ -83,6 +84,9 @@ class Recording:
         slots = [self._slots.get(id(tensor), -1) for tensor in tensors]
         self._whole &= -1 not in slots
         return slots
+
+    def is_workspace(self, tensor: Tensor) -> None:
+        self.workspace = self._slots[id(tensor)]
 
     def checked(self, tensor: Tensor) -> None:
         self._unchecked.discard(id(tensor))

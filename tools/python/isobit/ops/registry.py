@@ -6,7 +6,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
 from isobit.library import Error
@@ -34,7 +34,11 @@ def operator(
 
         @functools.wraps(kernel)
         def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
-            if is_dynamo_compiling() or forward_ad._current_level >= 0:
+            if (
+                is_dynamo_compiling()
+                or forward_ad._current_level >= 0
+                or profiler._is_profiler_enabled
+            ):
                 return op(*args, **kwargs)
             result = eager.player.replay(kernel, args, kwargs, True)
             if result is NotImplemented:

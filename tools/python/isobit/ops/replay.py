@@ -23,7 +23,6 @@ OBSERVERS = (
     torch._C._is_torch_function_mode_enabled,
     torch._C._are_functorch_transforms_active,
     torch._C._is_tracing,
-    torch._C._autograd._profiler_enabled,
 )
 # A model needs a few for each batch size. At the limit all are dropped, and made again on use.
 MOST_PLANS = 8192
@@ -62,7 +61,7 @@ def split(
         return None
     tensors: list[Tensor] = []
     try:
-        key = operator, _key(args, tensors), _key([*kwargs.items()], tensors) if kwargs else None
+        key = operator, eager, _key(args, tensors), _key([*(kwargs or {}).items()], tensors)
     except (_Unusual, RuntimeError):  # Such as a sparse tensor, which has no address.
         return None
     if eager and torch.is_grad_enabled() and any(each.requires_grad for each in tensors):
