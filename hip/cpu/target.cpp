@@ -63,9 +63,7 @@ Target find_target(std::string_view name) {
   std::string names;
   for (const Target target : supported) {
     const std::string_view known = name_of(target);
-    if (name.size() == known.size() && strncasecmp(name.data(), known.data(), name.size()) == 0) {
-      return target;
-    }
+    if (strcasecmp(std::string(name).c_str(), std::string(known).c_str()) == 0) return target;
     names += concat(names.empty() ? "" : ", ", known);
   }
   fail(ISOBIT_UNSUPPORTED, "ISOBIT_CPU_TARGET is '", name,
