@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -60,6 +61,8 @@ class Fork : public testing::Test {
 
 TEST_F(Fork, AChildCanDestroyAContext) {
   ASSERT_TRUE(work.is_done_by(*cpu));
+  // It is workers that have gone to sleep that a child would wait for.
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
   EXPECT_TRUE(holds_in_child([&] {
     cpu.reset();
     return true;
