@@ -63,6 +63,16 @@ TEST_F(CheckpointFaults, BadHeaders) {
                        "shape [4294967296, 4294967296] overflows");
   expect_entry_refused("U8", "[18446744073709551615]", "[0,0]", "an extent of shape overflows");
   expect_entry_refused("F9", "[4]", "[0,4]", "unknown dtype 'F9'");
+  expect_entry_refused("U8", "[[4]]", "[0,4]", "shape has a list");
+  expect_entry_refused("U8", "4", "[0,4]", "shape has 4");
+  expect_entry_refused("U8", "[4.5]", "[0,4]", "an extent of shape is 4.5");
+  expect_entry_refused("U8", "[4]", R"({"a":0})", "data_offsets has an object");
+  expect_entry_refused("U8", "[4]", "[0,4,4]", "data_offsets is not a pair");
+  expect_header_refused(R"({"t":{"x":{"dtype":"U8"},"shape":[]}})", "'t': 'dtype' is missing");
+  expect_header_refused(R"({"t":[]})", "'t': its entry is not an object");
+  expect_header_refused(R"({"__metadata__":{"a":1}})", "metadata 'a' is 1, not a string");
+  expect_header_refused(R"({"__metadata__":null,"__metadata__":{}})", "repeats a key");
+  expect_header_refused("[]", "the JSON is not an object");
   const std::string entry = R"({"dtype":"U8","shape":[8],"data_offsets":[0,8]})";
   expect_header_refused(R"({"t":)" + entry + R"(,"u":)" + entry + "}",
                         "tensors 't' and 'u' overlap");

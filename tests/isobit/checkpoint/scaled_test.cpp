@@ -237,9 +237,14 @@ TEST_F(ScaledCheckpoint, EveryStrategyOfIntegers) {
 }
 
 TEST_F(ScaledCheckpoint, ActOrder) {
-  configure_groups({R"({"num_bits": 4, "group_size": 32, "actorder": "group"})"});
+  configure_groups({R"({"num_bits": 4, "group_size": 32, "actorder": "group"})",
+                    R"({"num_bits": 8, "group_size": 32})"});
   for (const char* zeros : {"", "I32"}) {
     set_layer({"I32", 9, 2080, 1, 32, "F16", zeros, 4, true});
+    expect_decoded("packed-int4");
+    set_layer({"I32", 9, 2080, 1, 32, "F32", zeros, 8, true});
+    expect_decoded("packed-int8");
+    set_layer({"I32", 9, 2080, 1, 32, "F32", zeros, 4, true, false, "F32"});
     expect_decoded("packed-int4");
   }
   expect_tensor_refused("p.weight_g_idx", {}, "weight_g_idx, which is missing");

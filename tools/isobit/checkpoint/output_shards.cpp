@@ -115,8 +115,7 @@ std::string index_text(const Checkpoint& checkpoint, const std::vector<OutputSha
   std::string text = dump_json(index);
   text.erase(text.rfind('\n', text.size() - 2)).append(",\n  \"weight_map\": {");
   for (const auto& [name, shard] : places) {
-    text += concat("\n    ", Json(name).dump(), ": ",
-                   Json(shard->name).dump(-1, ' ', false, Json::error_handler_t::replace), ",");
+    text += concat("\n    ", json_string(name), ": ", json_string(shard->name), ",");
   }
   text.replace(text.size() - 1, 1, "\n  }\n}\n");
   require(std::ssize(text) <= kMaxHeaderBytes, "the index of ", places.size(),

@@ -1,12 +1,17 @@
 #include "checkpoint/rewrite.h"
 
 #include <algorithm>
+#include <atomic>
+#include <deque>
+#include <future>
+#include <mutex>
 
 #include "checkpoint/earlier_output.h"
 #include "checkpoint/output_shards.h"
 #include "checkpoint/side_files.h"
 #include "files/located.h"
 #include "files/staged_output.h"
+#include "runtime/context.h"
 
 namespace isobit::tools {
 namespace fs = std::filesystem;
@@ -42,7 +47,27 @@ void create_file(const Path& path, const Fill& fill) {
   file.close();
 }
 
-void write_shard(const File& file, const OutputShard& shard, Stage& stage) {
+// Calls work(stage, turn) for each turn, with one thread for each stage. The first failure ends it.
+template <class Work>
+void share_among(std::deque<Stage>& stages, int64_t turns, const Work& work) {
+  std::atomic<int64_t> next = 0;
+  const auto serve = [&](Stage& stage) {
+    try {
+      for (int64_t turn = 0; (turn = next++) < turns;) work(stage, turn);
+    } catch (...) {
+      next = turns;
+      throw;
+    }
+  };
+  std::vector<std::future<void>> helpers;  // Their destructors wait.
+  for (size_t i = 1; i < stages.size(); ++i) {
+    helpers.push_back(std::async(std::launch::async, serve, std::ref(stages[i])));
+  }
+  serve(stages[0]);
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+void write_shard(const File& file, const OutputShard& shard, std::deque<Stage>& stages) {
   Header header = header_of(shard);
   file.write(0, lay_out(header));
   // In file order, so that the file grows with few holes.
@@ -52,13 +77,14 @@ void write_shard(const File& file, const OutputShard& shard, Stage& stage) {
     order.emplace_back(&header.tensors.at(*entry.name), &entry);
   }
   std::ranges::sort(order, {}, [](const auto& placed) { return placed.first->offset; });
-  for (const auto& [stored, entry] : order) {
-    if (const NewLayer* layer = entry->layer) {
+  share_among(stages, std::ssize(order), [&](Stage& stage, int64_t turn) {
+    const OutputShard::Entry& entry = *order[turn].second;
+    if (const NewLayer* layer = entry.layer) {
       located(layer->sources[0]->place(), [&] { layer->write(stage, file, header); });
     } else {
-      stage.copy_tensor(file, *stored, *entry->copied);
+      stage.copy_tensor(file, *order[turn].first, *entry.copied);
     }
-  }
+  });
 }
 
 }  // namespace
@@ -83,9 +109,16 @@ RewriteSummary rewrite_checkpoint(const Context& context, const RewriteRequest& 
     summary.bytes += shard.data_bytes;
   }
   int64_t done = 0;
-  Stage stage(context, [&](int64_t bytes) {
+  std::mutex reporting;
+  const auto written = [&](int64_t bytes) {
+    const std::lock_guard lock(reporting);
     if (request.progress) request.progress(done += bytes, summary.bytes);
-  });
+  };
+  std::deque<Stage> stages;
+  stages.emplace_back(context, written);
+  // A file takes one write at a time, so a second layer is decoded meanwhile, and more gain
+  // nothing.
+  if (context.get()->threads->size() > 1) stages.emplace_back(context, written);
   fs::create_directories(output.parent_path());
   StagedOutput staged(output);
   const auto add_text = [&](std::string_view name, const std::string& text) {
@@ -97,7 +130,7 @@ RewriteSummary rewrite_checkpoint(const Context& context, const RewriteRequest& 
   }
   for (const OutputShard& shard : shards) {
     create_file(staged.path() / shard.name,
-                [&](const File& file) { write_shard(file, shard, stage); });
+                [&](const File& file) { write_shard(file, shard, stages); });
   }
   if (checkpoint.config()) add_text(kConfigName, rewrite.config);
   for (const Path& name : side_files.copied) {

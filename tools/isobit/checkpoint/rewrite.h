@@ -31,7 +31,7 @@ struct NewLayer {
   // They are left out of the output. The first one's shard gets the new tensors.
   std::vector<const SourceTensor*> sources;
   std::map<std::string, StoredTensor> tensors;  // Their types and shapes.
-  // Writes all of them, where the header says.
+  // Writes all of them, where the header says. Another thread may be writing another layer.
   std::function<void(Stage&, const File&, const Header&)> write;
 };
 

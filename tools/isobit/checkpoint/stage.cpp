@@ -12,7 +12,7 @@ namespace {
 // For all the slots together.
 constexpr int64_t kMostBytes = 400 << 20;
 // A band of rows is written in as many runs as it has columns, so bands are tall.
-constexpr int64_t kBandBytes = 48 << 20;
+constexpr int64_t kBandBytes = 24 << 20;
 
 // Columns [first, last) of a matrix, as rows. Small squares keep both sides in the cache.
 template <class Bits>
@@ -50,12 +50,14 @@ ThreadPool& Stage::threads() {
 
 uint8_t* Stage::host_buffer(const std::string& slot, int64_t bytes) {
   std::vector<uint8_t>& held = host_slots_[slot];
-  if (bytes + kPadding > std::ssize(held)) {
-    account(bytes + kPadding - std::ssize(held));
+  const int64_t needed = bytes + 2 * kPadding;
+  if (needed > std::ssize(held)) {
+    account(needed - std::ssize(held));
     held = std::vector<uint8_t>();
-    held.resize(bytes + kPadding);
+    held.resize(needed);
   }
-  return held.data();
+  // Aligned, so that no vector spans two lines of the cache.
+  return held.data() + -reinterpret_cast<uintptr_t>(held.data()) % kPadding;
 }
 
 uint8_t* Stage::read(const std::string& slot, const SourceTensor& tensor, int64_t offset,
@@ -152,7 +154,7 @@ void Stage::emit_transposed(const Shape& shape, int64_t element_bytes, const Pro
   const int64_t columns = shape[1];
   const int64_t row_bytes = columns * element_bytes;
   const int64_t band_rows = std::clamp<int64_t>(kBandBytes / row_bytes, 1, rows);
-  const int64_t strip_columns = std::max<int64_t>(1, kPieceElements / 2 / band_rows);
+  const int64_t strip_columns = std::max<int64_t>(1, kPieceElements / 4 / band_rows);
   uint8_t* band = host_buffer("band", band_rows * row_bytes);
   uint8_t* strip =
       host_buffer("strip", std::min(strip_columns, columns) * band_rows * element_bytes);

@@ -59,13 +59,9 @@ Scan scan(std::string_view text, bool limit_each_member) {
   return result;
 }
 
-Json parse(std::string_view text, const Scan& scanned, const Json::parser_callback_t& filter) {
-  try {
-    return Json::parse(scanned.strict_text.empty() ? text : scanned.strict_text, filter);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    fail(ISOBIT_INVALID_ARGUMENT, "invalid JSON: ", message.substr(message.find("] ") + 2, 200));
-  }
+[[noreturn]] void fail_to_parse(const Json::exception& error) {
+  const std::string_view message = error.what();
+  fail(ISOBIT_INVALID_ARGUMENT, "invalid JSON: ", message.substr(message.find("] ") + 2, 200));
 }
 
 }  // namespace
@@ -76,27 +72,38 @@ std::string excerpt(const Json& value) {
 
 Json parse_json_object(std::string_view text) {
   const Scan scanned = scan(text, false);
-  Json value = parse(text, scanned, nullptr);
+  Json value;
+  try {
+    value = Json::parse(scanned.strict_text.empty() ? text : scanned.strict_text);
+  } catch (const Json::exception& error) {
+    fail_to_parse(error);
+  }
   require(value.is_object(), "the JSON is not an object");
   require(value.size() == scanned.top_level_keys, "the JSON object repeats a key");
   return value;
 }
 
-void for_each_member(std::string_view text,
-                     const std::function<void(const std::string&, const Json&)>& visit) {
-  using Event = Json::parse_event_t;
-  std::string key;
-  parse(text, scan(text, true), [&](int depth, Event event, Json& value) {
-    require(depth > 0 || event == Event::object_start || event == Event::object_end,
-            "the JSON is not an object");
-    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
-    if (event == Event::key) {
-      key = value.get<std::string>();
-      return true;
-    }
-    visit(key, value);
-    return false;
-  });
+void JsonEvents::read(std::string_view text) {
+  const Scan scanned = scan(text, true);
+  Json::sax_parse(scanned.strict_text.empty() ? text : scanned.strict_text,
+                  static_cast<json_sax*>(this));
+}
+
+bool JsonEvents::take(const Json& value) {
+  scalar(value);
+  return true;
+}
+
+bool JsonEvents::parse_error(size_t /*at*/, const std::string& /*token*/,
+                             const Json::exception& error) {
+  fail_to_parse(error);
+}
+
+// Most names need no escapes, and the library's writer is slow to start.
+std::string json_string(std::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(text, is_plain)) return concat("\"", text, "\"");
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Json read_json_object(const Path& path) {

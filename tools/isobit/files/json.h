@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -23,10 +22,29 @@ inline constexpr int64_t kMaxJsonValues = 4'000'000;
 Json parse_json_object(std::string_view text);
 Json read_json_object(const Path& path);
 
-// The same, but only one member is held at a time, and the limit on values applies to each. Finding
-// a repeated key is left to `visit`.
-void for_each_member(std::string_view text,
-                     const std::function<void(const std::string& key, const Json& value)>& visit);
+// The same text as a stream of events, so the limit on values applies to each member. The handler
+// throws to stop, and must itself check that there is one object, with no repeated key.
+class JsonEvents : public nlohmann::json_sax<Json> {
+ public:
+  void read(std::string_view text);
+
+ protected:
+  // Anything but a string, an object or an array.
+  virtual void scalar(const Json& value) = 0;
+
+ private:
+  bool null() final { return take(nullptr); }
+  bool boolean(bool value) final { return take(value); }
+  bool number_integer(int64_t value) final { return take(value); }
+  bool number_unsigned(uint64_t value) final { return take(value); }
+  bool number_float(double value, const std::string& /*text*/) final { return take(value); }
+  bool binary(binary_t& /*bytes*/) final { return false; }
+  bool parse_error(size_t at, const std::string& token, const Json::exception& error) final;
+  bool take(const Json& value);
+};
+
+// As a JSON string.
+std::string json_string(std::string_view text);
 
 // Indented, with a final newline.
 std::string dump_json(const Json& value);

@@ -4,10 +4,10 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "files/header_parser.h"
 #include "files/json.h"
 #include "files/located.h"
 #include "files/staged_output.h"
@@ -16,7 +16,6 @@ namespace isobit::tools {
 namespace {
 
 constexpr int64_t kPrefixBytes = sizeof(uint64_t);
-constexpr const char* kMetadataKey = "__metadata__";
 constexpr std::string_view kGgufAdvice =
     "a GGUF file, llama.cpp's format, and not safetensors. Download the model's safetensors "
     "version, or load this one in transformers with from_pretrained(FOLDER, gguf_file=NAME), which "
@@ -57,27 +56,6 @@ std::string read_header_text(const File& file) {
   return text;
 }
 
-StoredTensor parse_entry(const Json& entry, int64_t data_start, int64_t data_bytes) {
-  StoredTensor tensor;
-  tensor.type = as_text(member(entry, "dtype"), "dtype");
-  tensor.shape = as_shape(member(entry, "shape"));
-  tensor.bytes = byte_count(tensor.type, tensor.shape);
-
-  const Json& offsets = member(entry, "data_offsets");
-  require(offsets.is_array() && offsets.size() == 2, "data_offsets is not a pair");
-  const int64_t begin = as_integer(offsets[0], "data_offsets[0]");
-  const int64_t end = as_integer(offsets[1], "data_offsets[1]");
-  require(begin >= 0 && begin <= end, "data_offsets [", begin, ", ", end, "] are not in order");
-  require(end <= data_bytes, "data_offsets pass the end of the file by ", end - data_bytes,
-          " bytes; the file is truncated or its header is wrong");
-  if (end - begin != tensor.bytes) {
-    fail(ISOBIT_INVALID_ARGUMENT, "shape ", to_string(tensor.shape), " of ", tensor.type, " needs ",
-         tensor.bytes, " bytes, but data_offsets give ", end - begin);
-  }
-  tensor.offset = data_start + begin;
-  return tensor;
-}
-
 void check_no_overlap(Header& header) {
   std::vector<Named*> order = listed(header);
   std::erase_if(order, [](const Named* named) { return named->second.bytes == 0; });
@@ -92,24 +70,7 @@ void check_no_overlap(Header& header) {
 Header parse_header(const File& file) {
   const std::string text = read_header_text(file);
   const int64_t data_start = kPrefixBytes + std::ssize(text);
-  const int64_t data_bytes = file.size() - data_start;
-  Header header;
-  bool has_metadata = false;
-  for_each_member(text, [&](const std::string& key, const Json& value) {
-    bool is_new = true;
-    if (key != kMetadataKey) {
-      StoredTensor tensor = located(concat("tensor '", key, "'"),
-                                    [&] { return parse_entry(value, data_start, data_bytes); });
-      is_new = header.tensors.try_emplace(key, std::move(tensor)).second;
-    } else {
-      is_new = !std::exchange(has_metadata, true);
-      require(value.is_object() || value.is_null(), kMetadataKey, " is not an object");
-      for (const auto& pair : value.items()) {
-        header.metadata[pair.key()] = as_text(pair.value(), concat("metadata '", pair.key(), "'"));
-      }
-    }
-    require(is_new, "the JSON object repeats a key, '", key, "'");
-  });
+  Header header = parse_header_text(text, data_start, file.size() - data_start);
   check_no_overlap(header);
   return header;
 }
@@ -119,7 +80,7 @@ std::string entry_text(const std::string& name, const StoredTensor& tensor, int6
                        int64_t end) {
   std::string shape;
   for (const int64_t extent : tensor.shape) shape += concat(shape.empty() ? "" : ",", extent);
-  return concat(Json(name).dump(), R"(:{"data_offsets":[)", begin, ",", end, R"(],"dtype":")",
+  return concat(json_string(name), R"(:{"data_offsets":[)", begin, ",", end, R"(],"dtype":")",
                 tensor.type, R"(","shape":[)", shape, "]}");
 }
 

@@ -103,18 +103,18 @@ void read_shapes(Layer& layer) {
   weight.columns = scales.shape[1];
 
   const bool awq = 8 * qweight.shape[1] == weight.columns;
-  qweight.require(awq || qweight.shape[1] == weight.columns, "its shape ", to_string(qweight.shape),
-                  " disagrees with that of '", scales.name, "', ", to_string(scales.shape),
-                  "; layouts other than GPTQ's and AWQ's gemm are not supported");
+  const std::string grid = to_string(scales.shape);
+  qweight.require_form(awq || qweight.shape[1] == weight.columns,
+                       "that disagrees with the shape of '", scales.name, "', ", grid,
+                       "; layouts other than GPTQ's and AWQ's gemm are not supported");
   const int64_t bits = 32 * qzeros.shape[1] / weight.columns;
-  qzeros.require(qzeros.shape[0] == weight.groups &&
-                     bits * weight.columns == 32 * qzeros.shape[1] &&
-                     (bits == 4 || (!awq && (bits == 2 || bits == 3 || bits == 8))),
-                 "its shape ", to_string(qzeros.shape), " disagrees with that of '", scales.name,
-                 "', ", to_string(scales.shape), ", at ",
-                 awq ? "AWQ's 4 bits" : "each supported width (2, 3, 4 and 8 bits)");
-  qweight.require(awq || 32 * qweight.shape[0] % bits == 0, "its shape ", to_string(qweight.shape),
-                  " is not a whole number of ", bits, "-bit rows");
+  qzeros.require_form(qzeros.shape[0] == weight.groups &&
+                          bits * weight.columns == 32 * qzeros.shape[1] &&
+                          (bits == 4 || (!awq && (bits == 2 || bits == 3 || bits == 8))),
+                      "that disagrees with the shape of '", scales.name, "', ", grid, ", at ",
+                      awq ? "AWQ's 4 bits" : "each supported width (2, 3, 4 and 8 bits)");
+  qweight.require_form(awq || 32 * qweight.shape[0] % bits == 0, "that is not a whole number of ",
+                       bits, "-bit rows");
   weight.format = awq ? ISOBIT_GPTQ_AWQ : ISOBIT_GPTQ_V1;
   weight.bits = static_cast<int32_t>(bits);
   weight.rows = awq ? qweight.shape[0] : 32 * qweight.shape[0] / bits;
@@ -126,9 +126,8 @@ const GptqConfig& config_for(const Layer& layer, const Configs& configs) {
   const auto found = std::ranges::find_if(configs, [&](const GptqConfig& config) {
     return config.family != (awq ? Family::kGptq : Family::kAwq);
   });
-  layer.qweight->require(found != configs.end(), "its shape ", to_string(layer.qweight->shape),
-                         " is that of ", awq ? "AWQ" : "GPTQ", ", but ", configs[0].place, " says ",
-                         awq ? "GPTQ" : "AWQ");
+  layer.qweight->require_form(found != configs.end(), "that is ", awq ? "AWQ" : "GPTQ",
+                              "'s layout, and ", configs[0].place, " says ", awq ? "GPTQ" : "AWQ");
   return *found;
 }
 
@@ -147,8 +146,8 @@ void check_rows_are_confirmed(const Layer& layer, const Configs& configs) {
                 std::ranges::any_of(config.group_sizes,
                                     [&](int64_t size) { return gives_groups(layer, size); });
   }
-  layer.qzeros->require(confirmed || !any_bits, "its shape ", to_string(layer.qzeros->shape),
-                        " means ", layer.weight.bits, " bits, which disagrees with the config");
+  layer.qzeros->require_form(confirmed || !any_bits, "that means ", layer.weight.bits,
+                             " bits, which disagrees with the config");
 }
 
 // A partial last group lets several sizes give the same number of groups.
@@ -178,6 +177,7 @@ void check_g_idx(const Layer& layer) {
   const Tensor loaded = layer.g_idx->load();
   for (int64_t k = 0; k < weight.rows; ++k) {
     const int32_t group = loaded.as<int32_t>()[k];
+    if (weight.format != ISOBIT_GPTQ_AWQ && group >= 0 && group < weight.groups) continue;
     layer.g_idx->require(group >= 0 && group < weight.groups, "entry ", k, " is ", group,
                          ", which is out of range: the groups are 0 to ", weight.groups - 1);
     layer.g_idx->require(weight.format != ISOBIT_GPTQ_AWQ || group == k / weight.group_size,

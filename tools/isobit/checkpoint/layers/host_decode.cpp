@@ -74,10 +74,11 @@ const int32_t* groups_of_columns(Stage& stage, const ScaledLayer& layer) {
   }
   auto* groups = host_array<int32_t>(stage, "g_idx", layer.columns + kMostLanes);
   if (layer.g_idx != nullptr) stage.read("g_idx", *layer.g_idx, 0, layer.g_idx->bytes);
+  const int64_t count = layer.groups();
   for (int64_t k = 0; k < layer.columns; ++k) {
     if (layer.g_idx == nullptr) groups[k] = static_cast<int32_t>(k / layer.block_columns);
     // It was checked, but the file may have changed since.
-    require(groups[k] >= 0 && groups[k] < layer.groups(), "its weight_g_idx is out of range");
+    require(groups[k] >= 0 && groups[k] < count, "its weight_g_idx is out of range");
   }
   std::fill_n(groups + layer.columns, kMostLanes, 0);
   return groups;
@@ -101,6 +102,31 @@ const uint8_t* unpack(const ScaledLayer& layer, const uint8_t* row, int64_t firs
   return room;
 }
 
+// Act-order gives each column its own group, and gathering a scale and a zero point for each is
+// slow. Codes of four bits have few results, so a row's are worked out once, and looked up.
+constexpr int64_t kTableCodes = 16;
+static_assert(kTableCodes % kMostLanes == 0);
+
+// Codes 0 to 15 for each group. Null if tables would not pay.
+const uint8_t* every_code(Stage& stage, const ScaledLayer& layer) {
+  const int64_t count = kTableCodes * layer.groups();
+  if (layer.g_idx == nullptr || layer.bits > 4 || count > layer.columns) return nullptr;
+  uint8_t* codes = stage.host_buffer("every_code", count);
+  for (int64_t i = 0; i < count; ++i) codes[i] = i % kTableCodes;
+  return codes;
+}
+
+template <class Bits>
+void look_up_run(const uint8_t* table, const ScaledRun& run) {
+  alignas(64) int32_t places[kRunColumns];
+  ISOBIT_FOR_CPU_TARGET(table_places<kTableCodes>)(run, places);
+  uint8_t* out = run.out;
+  const int64_t count = run.count;
+#pragma GCC unroll 8
+  for (int64_t k = 0; k < count; ++k)
+    store_unaligned(out, k, load_unaligned<Bits>(table, places[k]));
+}
+
 auto run_decoder(Code code, isobit_dtype dtype) {
   void (*decoder)(const ScaledRun&) = nullptr;
   numerics::with_float_format(dtype, [&]<class Out>(Out) {
@@ -118,7 +144,7 @@ auto rounder(isobit_dtype dtype) {
   return round;
 }
 
-// Calls body(row, first, count) for each run of each row.
+// Calls body(row, first, count) for each run of each row. One thread takes a row's runs in order.
 template <class Body>
 void for_each_run(Stage& stage, int64_t rows, int64_t columns, const Body& body) {
   stage.threads().for_each_range(
@@ -156,6 +182,7 @@ void emit_scaled(Stage& stage, const ScaledLayer& layer, isobit_dtype dtype) {
   const int64_t row_bytes = layer.codes->bytes / layer.rows;
   const int64_t groups = layer.groups();
   const int32_t* group_of_column = groups_of_columns(stage, layer);
+  const uint8_t* table_codes = every_code(stage, layer);
   const int64_t step = ceil_div(piece_elements(stage), layer.columns);
   for (int64_t top = 0; top < layer.rows; top += step) {
     const int64_t rows = std::min(step, layer.rows - top);
@@ -167,19 +194,29 @@ void emit_scaled(Stage& stage, const ScaledLayer& layer, isobit_dtype dtype) {
     const float* zeros = read_zeros(stage, layer, first_block, blocks);
     const int64_t bytes = rows * layer.columns * size;
     uint8_t* out = stage.host_buffer("out", bytes);
+    uint8_t* tables = table_codes == nullptr
+                          ? nullptr
+                          : stage.host_buffer("tables", rows * groups * kTableCodes * size);
     for_each_run(stage, rows, layer.columns, [&](int64_t row, int64_t first, int64_t count) {
       uint8_t room[kRunColumns];
       const int64_t at = ((top + row) / layer.block_rows - first_block) * groups;
-      decode({.first = first,
-              .count = count,
-              .codes = unpack(layer, codes + row * row_bytes, first, count, room),
-              .out = out + (row * layer.columns + first) * size,
-              .flip = layer.code == Code::kInt8 ? 0x80 : 0,
-              .scales = scales + at,
-              .zeros = zeros == nullptr ? nullptr : zeros + at,
-              .zero = static_cast<float>(1 << (layer.bits - 1)),
-              .group_of_column = group_of_column,
-              .group_size = layer.block_columns});
+      const ScaledRun run{.first = first,
+                          .count = count,
+                          .codes = unpack(layer, codes + row * row_bytes, first, count, room),
+                          .out = out + (row * layer.columns + first) * size,
+                          .flip = layer.code == Code::kInt8 ? 0x80 : 0,
+                          .scales = scales + at,
+                          .zeros = zeros == nullptr ? nullptr : zeros + at,
+                          .zero = static_cast<float>(1 << (layer.bits - 1)),
+                          .group_of_column = group_of_column,
+                          .group_size = layer.block_columns};
+      if (table_codes == nullptr) return decode(run);
+      uint8_t* table = tables + at * kTableCodes * size;
+      if (first == 0) {
+        decode({0, kTableCodes * groups, table_codes, table, 0, run.scales, run.zeros, run.zero,
+                nullptr, kTableCodes});
+      }
+      (size == 2 ? look_up_run<uint16_t> : look_up_run<uint32_t>)(table, run);
     });
     stage.emit({out, static_cast<size_t>(bytes)});
   }

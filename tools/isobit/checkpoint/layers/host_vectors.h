@@ -67,6 +67,17 @@ void scale_run(const ScaledRun& given) {
   }
 }
 
+// Where each code is in a table of kCodes entries for each group. It writes whole vectors.
+template <int kCodes>
+void table_places(const ScaledRun& given, int32_t* places) {
+  const ScaledRun run = given;
+  for (int64_t k = 0; k < run.count; k += kLanes) {
+    const Ints groups = load(kLanesOf<int32_t>, run.group_of_column + run.first + k);
+    const Ints codes = hn::PromoteTo(kLanesOf<int32_t>, load(kLanesOf<uint8_t>, run.codes + k));
+    store(places + k, hn::Add(hn::Mul(groups, repeat(kCodes)), codes));
+  }
+}
+
 // One byte for each nibble, the low one first. It reads and writes whole vectors.
 inline void spread_nibbles(const uint8_t* from, int64_t count, uint8_t* to) {
   constexpr auto kPairs = kRegisterOf<uint16_t>;

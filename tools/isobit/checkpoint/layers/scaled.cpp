@@ -109,9 +109,11 @@ void check_g_idx(ScaledLayer& layer) {
     layer.g_idx = nullptr;
     return;
   }
+  const int64_t count = layer.groups();
   for (int64_t k = 0; k < layer.columns; ++k) {
-    g_idx.require(groups[k] >= 0 && groups[k] < layer.groups(), "entry ", k, " is ", groups[k],
-                  ", which is out of range: the groups are 0 to ", layer.groups() - 1);
+    if (groups[k] >= 0 && groups[k] < count) continue;
+    g_idx.require(false, "entry ", k, " is ", groups[k],
+                  ", which is out of range: the groups are 0 to ", count - 1);
   }
 }
 
