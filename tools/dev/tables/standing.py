@@ -11,7 +11,8 @@ def operator_of(case: str) -> str:
 
 def valid_operators(report: Json, info: Json) -> set[str]:
     """`info` is from `isobit info --json`. A case that was added or dropped since is no matter."""
-    agreeing, differing = set(), set()
+    agreeing: set[str] = set()
+    differing: set[str] = set()
     for name, case in report["cases"].items():
         op = operator_of(name)
         today = info["operators"].get(op)

@@ -78,7 +78,7 @@ def support_table(reports: dict[str, Json], builds: list[Json], readme: str) -> 
         cells = [
             title,
             describe_evidence(report, every),
-            f"{link}: {as_text(report.get('emulator', report['device']))}",
+            f"{link}: {as_text(report.get('emulator') or report['device'])}",
             describe_cases(report),
             describe_operators(valid_operators(report, builds[0]), builds[0]),
             describe_freshness(report, link, builds, readme),

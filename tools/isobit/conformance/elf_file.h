@@ -4,7 +4,6 @@
 #include <elf.h>
 
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 #include <vector>
 
@@ -16,7 +15,7 @@ std::string_view slice(std::string_view bytes, uint64_t offset, uint64_t size);
 template <class T>
 T read_at(std::string_view bytes, uint64_t offset) {
   T value;
-  std::memcpy(&value, slice(bytes, offset, sizeof value).data(), sizeof value);
+  slice(bytes, offset, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
