@@ -38,9 +38,10 @@ def report(old: Times, new: Times, limit: float) -> bool:
     print(f"{'workload':56}    old us    new us  change   noise")
     for name in sorted(ratios, key=ratios.__getitem__, reverse=True):
         noise = max(max(times) / min(times) - 1 for times in (old[name], new[name]))
+        spread = f"{noise:8.1%}" if len(old[name]) > 1 else ""
         print(
             f"{name:56}{median(old[name]):10.2f}{median(new[name]):10.2f}"
-            f"{ratios[name] - 1:+8.1%}{noise:8.1%}"
+            f"{ratios[name] - 1:+8.1%}{spread}"
         )
     gone = sorted(old.keys() - new.keys())
     for name in gone:
