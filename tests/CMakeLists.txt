@@ -48,6 +48,7 @@ add_test(NAME ShippedLibrary COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/runtime/sh
          $<TARGET_FILE:isobit> $<TARGET_FILE:isobit_static>)
 
 find_package(Python3 3.11 REQUIRED)
+add_test(NAME CompareBuilds COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_compare_builds.py)
 add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_tables.py)
 add_test(NAME SupportTable.Script COMMAND Python3::Interpreter -B
          ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_support_table.py $<TARGET_FILE:isobit_command>)

@@ -57,7 +57,7 @@ void prepare_kernel(const GpuKernel& kernel, const Device& device) {
   check_runtime(error, "loading a kernel");
 }
 
-hipError_t launch_kernel(const Device& device, isobit_stream stream, const GpuKernel& kernel,
+hipError_t launch_kernel(const Device& /*device*/, isobit_stream stream, const GpuKernel& kernel,
                          dim3 grid, void** arguments) {
   return hipLaunchKernel(kernel.function, grid, dim3(kernel.threads), arguments,
                          kernel.shared_bytes, static_cast<hipStream_t>(stream));
