@@ -135,17 +135,17 @@ TEST_F(StandIn, EveryCaseLaunchesItsTablesChoiceFromItsTargetsCode) {
 
 // The recorder touches no memory, so the tensor need not exist.
 TEST_F(StandIn, ATensorTooLargeForOneLaunchIsSplit) {
-  alignas(256) static float anything;
+  alignas(256) static float anything[3][64];
   for (int gpu = 0; gpu < std::ssize(targets_); ++gpu) {
     for (const char* variant : {"", "generic"}) {
       lut_dequantize(tools::with_variant(open(gpu), "lut_dequantize", variant),
                      {.format = ISOBIT_LUT_NF4,
                       .dtype = ISOBIT_BF16,
-                      .codes = &anything,
+                      .codes = anything[0],
                       .block_size = 64,
-                      .absmax = &anything,
+                      .absmax = anything[1],
                       .count = int64_t{1} << 38,
-                      .out = &anything});
+                      .out = anything[2]});
       EXPECT_GT(launches().size(), 1);
     }
   }
