@@ -4,14 +4,8 @@ list(TRANSFORM ISOBIT_TARGETS APPEND " " OUTPUT_VARIABLE ISOBIT_ARCHITECTURE_WOR
 list(JOIN ISOBIT_ARCHITECTURE_WORDS "" ISOBIT_ARCHITECTURE_WORDS)
 configure_file(config.h.in ${PROJECT_BINARY_DIR}/generated/config.h)
 
-# Each folder with a description is a family. Those of the first release keep their order.
-file(GLOB described CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ops ops/*/description.cpp)
-list(TRANSFORM described REPLACE "/.*" "")
-set(families lut ngram state gptq mhc quantize matmul ${described})
-list(REMOVE_DUPLICATES families)
-list(TRANSFORM families REPLACE ".+" "ISOBIT_FAMILY(\\0)")
-list(JOIN families "\n" families)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/families.inc CONTENT "${families}\n")
+include(${PROJECT_SOURCE_DIR}/tools/build/cmake/Lists.cmake)
+isobit_list_operators(${PROJECT_BINARY_DIR}/generated ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_library(isobit_internal_headers INTERFACE)
 target_include_directories(isobit_internal_headers INTERFACE

@@ -5,6 +5,9 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
+isobit_list_families(${PROJECT_BINARY_DIR}/generated/adapted_families.inc
+  ${CMAKE_CURRENT_SOURCE_DIR}/operators/*/adapters.cpp lut quantize ngram state gptq mhc matmul)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      checkpoint/*.cpp conformance/*.cpp files/*.cpp harness/*.cpp operators/*.cpp)
 if(ISOBIT_HAS_GPU)

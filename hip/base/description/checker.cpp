@@ -33,7 +33,7 @@ Checker::Checker(const Layout& layout, const char* name, const std::string& pref
     if (field.is_tensor()) {
       const bool plain = !field.size_query && entry.strides.empty() && field.alignment == 1;
       tensors_.push_back({index, entry.value, entry.active, entry.width, entry.first, entry.end,
-                          has_flag(field, ISOBIT_FIELD_OPTIONAL), field.is_written(), plain});
+                          field.is_optional(), field.is_written(), plain});
     } else if (field.storage == ISOBIT_STORAGE_POINTER) {
       if (field.role == ISOBIT_ROLE_STRUCT) pointed_to_.push_back(index);
     } else if (!is_range || field.low > (field.bytes == 4 ? INT32_MIN : INT64_MIN)) {
@@ -59,7 +59,7 @@ bool Checker::read(const void* given, Record& record) const {
     const isobit_layout& inner = *entry.field->members;
     const void* pointer = nullptr;
     std::memcpy(&pointer, bytes + entry.offset, sizeof pointer);
-    if (pointer == nullptr && has_flag(*entry.field, ISOBIT_FIELD_OPTIONAL)) {
+    if (pointer == nullptr && entry.field->is_optional()) {
       std::memset(bytes + entry.members, 0, inner.bytes);
     } else {
       copy_struct(pointer, entry.name.c_str(), inner.oldest_bytes, bytes + entry.members,

@@ -86,6 +86,11 @@ class Field : public isobit_field {
   Field& appended();
 
   [[nodiscard]] bool is_tensor() const;
+  [[nodiscard]] bool is_optional() const { return (flags & ISOBIT_FIELD_OPTIONAL) != 0; }
+  [[nodiscard]] bool is_flat() const { return (flags & ISOBIT_FIELD_FLAT) != 0; }
+  [[nodiscard]] bool is_read() const {
+    return role == ISOBIT_ROLE_INPUT || role == ISOBIT_ROLE_UPDATED;
+  }
   [[nodiscard]] bool is_written() const { return is_tensor() && role != ISOBIT_ROLE_INPUT; }
 
   int bytes;

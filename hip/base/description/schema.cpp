@@ -37,7 +37,7 @@ Schema::Schema(const Layout& described, const std::string& prefix)
   }
   for (const Entry& entry : entries) {
     const Field& field = *entry.field;
-    if (field.role != ISOBIT_ROLE_OUTPUT || (field.flags & ISOBIT_FIELD_OPTIONAL) != 0) continue;
+    if (field.role != ISOBIT_ROLE_OUTPUT || field.is_optional()) continue;
     const Slot fills = program.both(entry.active, field.size_query ? Program::kOne : entry.end);
     work = program.step(Op::kSelect, work, work, fills);
   }
@@ -93,9 +93,8 @@ void Schema::add_expressions(const Layout& part, const std::string& prefix, Slot
         field->when == nullptr ? active : program.both(active, compile(field->when, prefix));
     if (field->is_tensor()) add_tensor(entry, prefix);
     if (field->role != ISOBIT_ROLE_STRUCT) continue;
-    const bool may_lack = (field->flags & ISOBIT_FIELD_OPTIONAL) != 0;
     add_expressions(members_of(*field), entry.name + ".",
-                    may_lack ? program.both(entry.active, entry.value) : entry.active);
+                    field->is_optional() ? program.both(entry.active, entry.value) : entry.active);
   }
   for (const Layout::Rule& rule : part.rules) {
     rules.push_back(
@@ -131,8 +130,11 @@ void Schema::add_tensor(Entry& entry, const std::string& prefix) {
         source.field->is_tensor() ? source.width : program.step(Op::kTypeWidth, source.value);
   }
   entry.shape = compile(program, field.shape, prefix);
-  entry.end = Program::kOne;
-  for (const Slot extent : entry.shape) entry.end = program.step(Op::kMultiply, entry.end, extent);
+  entry.elements = Program::kOne;
+  for (const Slot extent : entry.shape) {
+    entry.elements = program.step(Op::kMultiply, entry.elements, extent);
+  }
+  entry.end = entry.elements;
   if (field.first_read != nullptr) entry.first = compile(field.first_read, prefix);
   if (field.strides == nullptr) return;
   for (const std::string_view name : split(field.strides, ',')) {

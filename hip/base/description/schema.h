@@ -47,7 +47,8 @@ class Schema {
     int type_from = kNone;   // Of a tensor, as are all that follow.
     int size_field = kNone;  // With a size query.
     Slot width = Program::kOne;
-    Slot first = 0;  // The elements that are touched.
+    Slot elements = 0;
+    Slot first = 0;  // Those that are touched.
     Slot end = 0;
     std::vector<Slot> shape;
     std::vector<int> strides;

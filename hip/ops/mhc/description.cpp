@@ -75,11 +75,10 @@ void describe_post_pre(Layout& d) {
   d.rule("pre.residual == post.out", "pre.residual must be post.out, with the same strides")
       .if_work();
   d.may_be("post.out", "pre.residual");
-  // The first half has read its gates before the second writes any.
-  for (const char* late : {"pre.pre", "pre.post", "pre.comb", "pre.mixes"}) {
-    d.may_overlap(late, "post.post");
-    d.may_overlap(late, "post.comb");
-  }
+  // A token's gates have been read before its new ones are written.
+  d.may_be("pre.pre", "post.post");
+  d.may_be("pre.post", "post.post");
+  d.may_be("pre.comb", "post.comb");
 }
 
 }  // namespace

@@ -135,5 +135,25 @@ TEST_F(GptqArguments, ZeroElementsNeedNoPointers) {
             ISOBIT_OK);
 }
 
+TEST_F(GptqArguments, OutMayLieOnlyOverWhatTheBlockDoesNotRead) {
+  expect_rejected("out is weight.scales", [&](Weight&, Args& a) { a.out = scales_.data(); });
+  const GptqPlan plan(context_, indexed_weight(), buffer_.data(), sizeof buffer_);
+  expect_rejected("out overlaps the plan's buffer", [&](Weight&, Args& a) {
+    a.plan = plan.get();
+    a.out = buffer_.data();
+  });
+  EXPECT_EQ(call([&](Weight& w, Args& a) {
+              w.g_idx = reinterpret_cast<const int32_t*>(out_.data());
+              a.plan = plan.get();
+            }),
+            ISOBIT_OK);
+  ASSERT_EQ(call([&](Weight&, Args& a) {
+              a.first_row = a.row_count = 1;
+              a.out = scales_.data();
+            }),
+            ISOBIT_OK);
+  EXPECT_EQ(scales_[0], 300.F);
+}
+
 }  // namespace
 }  // namespace isobit::test

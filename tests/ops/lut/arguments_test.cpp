@@ -89,5 +89,21 @@ TEST_F(LutArguments, ANewerStructWorksUntilItUsesANewField) {
   EXPECT_EQ(out_, (std::array{3.F, -3.F}));
 }
 
+// A caller that streams a tensor holds only the part in hand, so the rest may be anything.
+TEST_F(LutArguments, OutMayLieOverCodesThatAreNotRead) {
+  std::array<float, 3> memory{};
+  auto* codes = reinterpret_cast<uint8_t*>(memory.data());
+  codes[8] = 0xf0;
+  Args args = valid();
+  args.codes = codes;
+  args.out = memory.data();
+  args.first = 14;
+  EXPECT_TRUE(contains(error_of([&] { lut_dequantize(context_, args); }), "out is codes"));
+  args.first = 16;
+  lut_dequantize(context_, args);
+  EXPECT_EQ(memory[0], 3.F);
+  EXPECT_EQ(memory[1], -3.F);
+}
+
 }  // namespace
 }  // namespace isobit::test

@@ -157,5 +157,27 @@ TEST(MatmulArguments, AWorkspaceServesFewerRows) {
   }
 }
 
+TEST(MatmulArguments, OutputsMustNotOverlapUnlessTheyInterleave) {
+  expect_errors(
+      [](const Context& on, Calls& c) { lut_matmul(on, c.weight, c.product); },
+      {
+          {"y overlaps packed", [](Calls& c) { c.product.y = &c.packed[16]; }},
+          {"workspace is x", [](Calls& c) { c.product.x = c.workspace.data(); }},
+          {"workspace overlaps y", [](Calls& c) { c.product.y = &c.workspace[64]; }},
+          {"y is bias",
+           [](Calls& c) { c.product.bias = c.y.data(), c.product.bias_dtype = ISOBIT_F32; }},
+          {"y is x",
+           [](Calls& c) {
+             c.product.experts = 1, c.product.expert_ids = c.g_idx.data();
+             c.product.y = c.input.data();
+           }},
+          {"no error",
+           [](Calls& c) {
+             c.product.experts = 1, c.product.expert_ids = c.g_idx.data();
+             c.product.y = &c.input[128], c.product.x_stride = c.product.y_stride = 144;
+           }},
+      });
+}
+
 }  // namespace
 }  // namespace isobit::test

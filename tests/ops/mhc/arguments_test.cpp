@@ -99,6 +99,9 @@ TEST_F(MhcArguments, TheHalvesOfAFusedCallMustAgree) {
                   [](Post& post, Pre& pre) { post.x = pre.layer_input; });
   expect_rejected("post.out is pre.residual, but their strides differ",
                   [](Post&, Pre& pre) { pre.residual_token_stride = 40; });
+  expect_rejected("pre.comb is post.post", [](Post& post, Pre& pre) { post.post = pre.comb; });
+  expect_rejected("pre.post overlaps post.post",
+                  [](Post& post, Pre& pre) { post.post = pre.post + 1; });
   expect_rejected("pre.struct_size is 0", [](Post&, Pre& pre) { pre.struct_size = 0; });
   const isobit_mhc_post_pre_args half{sizeof half, nullptr, &pre_};
   EXPECT_EQ(isobit_mhc_post_pre(context_.get(), &half, nullptr), ISOBIT_INVALID_ARGUMENT);

@@ -95,6 +95,23 @@ TEST_F(NgramArguments, NoTokensNeedNoPointersButACommitNeedsAHistory) {
                        "batch.history is null"));
 }
 
+TEST_F(NgramArguments, OlderAndNewerBatchesWorkUntilAnUnknownFieldIsSet) {
+  struct {
+    isobit_token_batch_extension known;
+    int64_t added;
+  } newer{{sizeof newer}, 0};
+  isobit_bigram_hash_args args{sizeof args, batch_, {5}, out_.data(), nullptr, &newer.known};
+  EXPECT_EQ(isobit_bigram_hash(context_.get(), &args, nullptr), ISOBIT_OK);
+  newer.added = 1;
+  EXPECT_EQ(isobit_bigram_hash(context_.get(), &args, nullptr), ISOBIT_UNSUPPORTED);
+  EXPECT_TRUE(contains(isobit_last_error(), "batch_extension sets a field at byte 8"));
+
+  out_.fill(0);
+  args.struct_size = offsetof(isobit_bigram_hash_args, batch_extension);
+  EXPECT_EQ(isobit_bigram_hash(context_.get(), &args, nullptr), ISOBIT_OK);
+  EXPECT_EQ(out_[0], 5);
+}
+
 TEST_F(NgramArguments, ACaseFileThatWouldFaultIsRefusedUnlessItAsksForFaults) {
   const auto error_with = [&](const char* name, int32_t first_word) {
     tools::Generator random("refused");
@@ -133,6 +150,9 @@ TEST(NgramModuli, SkipPrimesThatAnotherBaseHasUsed) {
       .layers = 2, .orders = 2, .heads = 2, .bases = bases.data(), .moduli = moduli.data()};
   engram_moduli(args);
   EXPECT_EQ(moduli, (std::array<int64_t, 8>{5, 7, 2, 3, 11, 13, 17, 19}));
+  args.table_rows = &moduli[7];
+  EXPECT_TRUE(contains(error_of([&] { engram_moduli(args); }), "table_rows overlaps moduli"));
+  args.table_rows = nullptr;
   args.bases = nullptr;
   EXPECT_TRUE(contains(error_of([&] { engram_moduli(args); }), "base is 0"));
 }

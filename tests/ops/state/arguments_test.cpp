@@ -64,5 +64,34 @@ TEST(StateArguments, EachFaultOfALayerNamesItsArgument) {
   EXPECT_TRUE(contains(error_of([&] { state_plan(context, small); }), "workspace_bytes is 0"));
 }
 
+TEST(StateArguments, RowsMayInterleaveButNotOverlap) {
+  const Context context({.backend = ISOBIT_BACKEND_CPU});
+  std::array<uint8_t, 64> memory{};
+  std::array<uint8_t, 64> plan{};
+  const auto layer = [&](int states, int gathered) {
+    return isobit_state_layer{0, &memory.at(states), 4, 4, 16, &memory.at(gathered), 2, 16};
+  };
+  const auto gather = [&](isobit_state_layer one, isobit_state_gather_args args = {}) {
+    args.plan = args.plan == nullptr ? plan.data() : args.plan;
+    args.layer = &one;
+    return error_of([&] { state_gather(context, args); });
+  };
+  EXPECT_EQ(gather(layer(0, 4)), "no error");
+  EXPECT_TRUE(contains(gather(layer(0, 0)), "layer.gathered is layer.states"));
+  EXPECT_TRUE(contains(gather(layer(0, 35)), "layer.gathered overlaps layer.states"));
+  EXPECT_EQ(gather(layer(0, 0), {.in_place = 1}), "no error");
+  EXPECT_TRUE(contains(gather(layer(0, 4), {.plan = &memory[8]}), "layer.states overlaps plan"));
+  EXPECT_TRUE(contains(gather(layer(0, 4), {.faults = &memory[12]}), "faults overlaps"));
+  EXPECT_TRUE(contains(gather(layer(0, 4), {.plan_bytes = 31}), "plan_bytes is 31"));
+
+  const auto table = [](const std::vector<isobit_state_layer>& layers) {
+    return error_of([&] { state_table(layers); });
+  };
+  EXPECT_EQ(table({layer(0, 4), layer(8, 12)}), "no error");
+  EXPECT_TRUE(contains(table({layer(0, 4), layer(8, 10)}), "layers[1]: gathered overlaps states"));
+  EXPECT_TRUE(
+      contains(table({layer(0, 4), layer(8, 32)}), "layers[1].gathered overlaps layers[0].states"));
+}
+
 }  // namespace
 }  // namespace isobit::test

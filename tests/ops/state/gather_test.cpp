@@ -104,9 +104,35 @@ TEST_P(State, APlanThatDoesNotFitTheLayerMovesNothingAndIsReported) {
   }
 }
 
+TEST_P(State, APlanThatWasCutShortMovesNothingAndIsReported) {
+  const auto states = upload({1, 2, 3, 4});
+  const isobit_state_layer layer{.states = states.get(), .rows = 4, .row_bytes = 1};
+  const auto whole = plan_of({1, 0}, {.rows = 4});
+  constexpr int64_t kUsed = 32 + 3 * 8;  // A header, and the three moves of a swap.
+  for (const int64_t bytes : {int64_t{32}, kUsed - 1, kUsed}) {
+    const auto plan = upload(download(whole.get(), bytes));
+    const auto faults = upload(std::vector<uint8_t>(ISOBIT_STATE_FAULT_BYTES));
+    state_gather(
+        context(),
+        {.plan = plan.get(), .layer = &layer, .faults = faults.get(), .plan_bytes = bytes});
+    EXPECT_EQ(download(states.get(), 1)[0], bytes < kUsed ? 1 : 2) << bytes;
+    EXPECT_EQ(download(faults.get(), 3)[ISOBIT_STATE_FAULT_PLAN], bytes < kUsed ? 1 : 0) << bytes;
+  }
+}
+
 // The rows are pages that fault if they are touched at all.
 class StateOnHost : public State {};
 ISOBIT_TEST_ON(StateOnHost, ISOBIT_BACKEND_CPU, ISOBIT_BACKEND_SIM32);
+
+TEST(StateLaunches, OneServesAnyNumberOfLayers) {
+  Generator random("launches");
+  for (const int64_t layers : {1, 36, 130}) {
+    Case given = tools::make_state_case(random, "state_gather", {.layers = layers, .width = 4});
+    tools::add_random_step(random, 4, 2, given);
+    const Context simulator({.backend = ISOBIT_BACKEND_SIM32});
+    EXPECT_EQ(tools::BoundCase(simulator, given).run().size(), 1U) << layers;
+  }
+}
 
 TEST_P(StateOnHost, RowsInPlaceAndPaddedRowsAreNeitherReadNorWritten) {
   constexpr int64_t kPage = 1 << 16;

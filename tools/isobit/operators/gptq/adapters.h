@@ -14,6 +14,10 @@ void add_gptq_adapters(std::vector<Adapter>& list);
 // Of v1, v1-gptqmodel, v2 or awq; 0 for any other name.
 isobit_gptq_format gptq_format_named(std::string_view name);
 
+// Reads the binding's inputs, among which is a weight at `field`.
+class Binding;
+void read_gptq_weight(Binding& binding, const std::string& field);
+
 // The weight of a case, with its tensors copied into the frame.
 isobit_gptq_weight bind_gptq_weight(Frame& frame);
 

@@ -15,8 +15,8 @@ void add_lut_adapters(std::vector<Adapter>& list);
 isobit_lut_format lut_format_of(const Case& given);
 
 // For any operator whose cases hold such a weight.
-void bind_lut_scales(Frame& frame, int64_t blocks, isobit_lut_dequantize_args& args);
-isobit_ggml_type ggml_type_of(const Case& given);
+class Binding;
+void name_lut_scales(Binding& binding);
 
 struct LutSpec {
   std::string table = "nf4";  // nf4, fp4, int8, or table16 or table256 for a random one.
@@ -32,15 +32,12 @@ Case make_lut_case(Generator& generator, const LutSpec& spec);
 std::vector<Recipe> lut_conformance_cases();
 std::vector<Workload> lut_workloads();
 
-Invoke bind_ggml_dequantize(Frame& frame);
 std::vector<Recipe> ggml_conformance_cases();
 std::vector<Workload> ggml_workloads();
 
-Invoke bind_mxfp4_dequantize(Frame& frame);
 std::vector<Recipe> mxfp4_conformance_cases();
 std::vector<Workload> mxfp4_workloads();
 
-Invoke bind_nvfp4_dequantize(Frame& frame);
 std::vector<Recipe> nvfp4_conformance_cases();
 std::vector<Workload> nvfp4_workloads();
 

@@ -1,7 +1,7 @@
-// From a case's tensors to the arguments of matmul_pack, lut_matmul and matmul_combine.
+// Where the matmul family's cases differ from its descriptions.
 #include "operators/matmul/adapters.h"
 
-#include "base/arguments.h"
+#include "harness/binding.h"
 #include "isobit/matmul.hpp"
 #include "numerics/formats.h"
 
@@ -44,28 +44,18 @@ int64_t experts_of(const Case& given) {
 }
 
 // A tensor `y` gives the output its stride, and what lies between its rows.
-template <class Args>
-void bind_output(Frame& frame, int64_t outputs, isobit_dtype usual_type, Args& args) {
+Invoke finish_output(Frame& frame, Binding& binding, const char* outputs, isobit_dtype usual_type) {
   const Case& given = frame.given();
-  args.experts = experts_of(given);
-  if (args.experts > 0) given.expect_elements("expert_ids", "I32", args.rows);
-  args.expert_ids = frame.input<int32_t>("expert_ids");
-  if (given.has_tensor("bias")) {
-    args.bias_dtype = given.float_type_of("bias");
-    given.expect_elements("bias", given.tensor("bias").type,
-                          std::max<int64_t>(args.experts, 1) * outputs);
-    args.bias = frame.input("bias");
-  }
-  args.y_dtype = given.has_attribute("dtype") ? given.float_type("dtype") : usual_type;
-  if (!given.has_tensor("y")) {
-    args.y = frame.output("y", type_name(args.y_dtype), {args.rows, outputs});
-    return;
-  }
-  given.expect("y", type_name(args.y_dtype), {args.rows, -1});
-  args.y_stride = given.tensor("y").shape[1];
-  require(args.y_stride >= outputs, "tensor 'y' has rows of ", args.y_stride, ", but N is ",
-          outputs);
-  args.y = frame.in_out("y", given.tensor("y"));
+  const isobit_dtype dtype = given.has_attribute("dtype") ? given.float_type("dtype") : usual_type;
+  binding.set("y_dtype", dtype).set("experts", experts_of(given)).read_inputs();
+  if (!given.has_tensor("y")) return binding.finish();
+  given.expect("y", type_name(dtype), {binding.get("rows"), -1});
+  const int64_t stride = given.tensor("y").shape[1];
+  require(stride >= binding.get(outputs), "tensor 'y' has rows of ", stride, ", but N is ",
+          binding.get(outputs));
+  return binding.set("y_stride", stride)
+      .set_pointer("y", frame.in_out("y", given.tensor("y")))
+      .finish();
 }
 
 // Each expert is an equal run of the source's outputs, and is narrowed alike. `source` is left as
@@ -87,27 +77,24 @@ const void* pack_matrices(Frame& frame, int64_t count, MatmulSource& source) {
 
 Invoke bind_lut_matmul(Frame& frame) {
   const Case& given = frame.given();
-  isobit_lut_matmul_args args{.x_dtype = given.float_type_of("x")};
+  const isobit_dtype x_dtype = given.float_type_of("x");
   const Shape& shape = given.tensor("x").shape;
   require(shape.size() == 2, "tensor 'x' is ", to_string(shape), ", not [M, K]");
   const int64_t inputs = given.integer("inputs", shape[1]);
   require(inputs <= shape[1], "attribute 'inputs' is ", inputs, ", but x has rows of ", shape[1]);
   MatmulSource source = bind_matmul_source(frame, inputs);
-  args.packed = pack_matrices(frame, std::max<int64_t>(experts_of(given), 1), source);
+  const void* packed = pack_matrices(frame, std::max<int64_t>(experts_of(given), 1), source);
 
-  args.shards = static_cast<int32_t>(given.integer("shards", 1));
-  args.top_k = given.integer("top_k", 1);
-  require(args.top_k > 0, "attribute 'top_k' is ", args.top_k);
-  args.rows = require_product(shape[0], args.top_k, "the rows of x times top_k");
-  args.x_stride = shape[1];
-  args.x =
-      frame.input<uint8_t>("x") + source.args.first_input * numerics::float_bytes(args.x_dtype);
-  bind_output(frame, source.weight.outputs, args.shards > 1 ? ISOBIT_F32 : args.x_dtype, args);
-  args.workspace_bytes = lut_matmul_workspace_bytes(source.weight, args);
-  args.workspace = frame.workspace(args.workspace_bytes);
-  return [weight = source.weight, args](const Context& context, isobit_stream stream) {
-    lut_matmul(context, weight, args, stream);
-  };
+  const int64_t top_k = given.integer("top_k", 1);
+  require(top_k > 0, "attribute 'top_k' is ", top_k);
+  Binding binding(frame, "lut_matmul");
+  binding.set_struct("weight", &source.weight).set_pointer("packed", packed);
+  binding.set("rows", require_product(shape[0], top_k, "the rows of x times top_k"));
+  binding.set("x_dtype", x_dtype).set("x_stride", shape[1]);
+  binding.set_pointer(
+      "x", frame.input<uint8_t>("x") + source.args.first_input * numerics::float_bytes(x_dtype));
+  return finish_output(frame, binding, "weight.outputs",
+                       given.integer("shards", 1) > 1 ? ISOBIT_F32 : x_dtype);
 }
 
 Invoke bind_matmul_pack(Frame& frame) {
@@ -119,14 +106,8 @@ Invoke bind_matmul_pack(Frame& frame) {
 }
 
 Invoke bind_matmul_combine(Frame& frame) {
-  frame.given().expect("partials", "F32", {-1, -1, -1});
-  const Shape& shape = frame.given().tensor("partials").shape;
-  isobit_matmul_combine_args args{.shards = shape[0],
-                                  .rows = shape[1],
-                                  .outputs = shape[2],
-                                  .partials = frame.input<float>("partials")};
-  bind_output(frame, args.outputs, ISOBIT_F32, args);
-  return [args](const Context& on, isobit_stream stream) { matmul_combine(on, args, stream); };
+  Binding binding(frame, "matmul_combine");
+  return finish_output(frame, binding, "outputs", ISOBIT_F32);
 }
 
 }  // namespace

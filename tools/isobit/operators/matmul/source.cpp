@@ -1,6 +1,6 @@
 // From a case's tensors to the source of matmul_pack. They have the names that the dequantizing
 // operators give them.
-#include "base/arguments.h"
+#include "harness/binding.h"
 #include "operators/gptq/adapters.h"
 #include "operators/lut/adapters.h"
 #include "operators/matmul/adapters.h"
@@ -27,78 +27,58 @@ int64_t outputs_of(const Case& given, const std::string& name, int64_t inputs,
   return outputs;
 }
 
-void require_whole_blocks(int64_t inputs, int64_t block_size) {
-  require(block_size > 0 && inputs % block_size == 0, "K is ", inputs,
-          ", which is not a multiple of the block size (", block_size, ")");
+void read_lut(Binding& binding, int64_t inputs) {
+  const Case& given = binding.given();
+  const isobit_lut_format format = lut_format_of(given);
+  require(format <= ISOBIT_LUT_TABLE_16, "the product takes tables of 16 entries only");
+  binding.set("weight.format", format);
+  binding.set("weight.outputs", outputs_of(given, "codes", inputs, 16));
+  name_lut_scales(binding);
 }
 
-void bind_lut(Frame& frame, MatmulSource& source) {
-  const Case& given = frame.given();
-  isobit_matmul_weight& weight = source.weight;
-  weight.format = lut_format_of(given);
-  require(weight.format <= ISOBIT_MATMUL_TABLE_16, "the product takes tables of 16 entries only");
-  weight.block_size = given.integer("block_size");
-  require(weight.block_size >= 32, "attribute 'block_size' is ", weight.block_size,
-          "; it must be a power of two from 32 to 4096");
-  require_whole_blocks(weight.inputs, weight.block_size);
-  weight.outputs = outputs_of(given, "codes", weight.inputs, 16);
-  isobit_lut_dequantize_args scales{};
-  bind_lut_scales(frame, weight.outputs * (weight.inputs / weight.block_size), scales);
-  source.args = {.codes = frame.input("codes"),
-                 .table = frame.input<float>("table"),
-                 .absmax = scales.absmax,
-                 .absmax_codes = scales.absmax_codes,
-                 .nested_table = scales.nested_table,
-                 .nested_absmax = scales.nested_absmax,
-                 .nested_block_size = scales.nested_block_size,
-                 .nested_offset = scales.nested_offset};
+void read_gptq(Binding& binding, int64_t inputs) {
+  const Case& given = binding.given();
+  const Shape& scales = given.tensor("scales").shape;
+  require(scales.size() == 2, "tensor 'scales' is ", to_string(scales), ", not a matrix");
+  const int64_t size = given.integer("group_size", -1);
+  binding.set("weight.format", ISOBIT_MATMUL_GPTQ).set("weight.outputs", scales[1]);
+  binding.set("weight.block_size", size == -1 && scales[0] > 1 ? inputs / scales[0] : size);
+  read_gptq_weight(binding.want("gptq"), "gptq");
 }
 
-void bind_gptq(Frame& frame, MatmulSource& source) {
-  const isobit_gptq_weight& gptq = source.gptq = bind_gptq_weight(frame);
-  require(gptq.rows == source.weight.inputs, "the weight has ", gptq.rows, " inputs, but K is ",
-          source.weight.inputs);
-  source.weight.format = ISOBIT_MATMUL_GPTQ;
-  source.weight.outputs = gptq.columns;
-  const bool unstated = gptq.group_size == -1 && gptq.groups > 1;
-  source.weight.block_size = unstated ? gptq.rows / gptq.groups : gptq.group_size;
-}
-
-void bind_blocks(Frame& frame, MatmulSource& source) {
-  const Case& given = frame.given();
-  isobit_matmul_weight& weight = source.weight;
-  weight.block_size = 32;
-  require_whole_blocks(weight.inputs, 32);
-  if (given.has_tensor("scales")) {
-    weight.format = ISOBIT_MATMUL_MXFP4;
-    weight.outputs = outputs_of(given, "blocks", weight.inputs, 16);
-    given.expect_elements("scales", given.tensor("scales").type == "F8_E8M0" ? "F8_E8M0" : "U8",
-                          weight.outputs * (weight.inputs / 32));
-    source.args.scales = frame.input<uint8_t>("scales");
-  } else {
-    const isobit_ggml_type type = ggml_type_of(given);
-    weight.format = type == ISOBIT_GGML_Q4_0     ? ISOBIT_MATMUL_GGML_Q4_0
-                    : type == ISOBIT_GGML_IQ4_NL ? ISOBIT_MATMUL_GGML_IQ4_NL
-                                                 : ISOBIT_MATMUL_GGML_MXFP4;
-    weight.outputs =
-        outputs_of(given, "blocks", weight.inputs, type == ISOBIT_GGML_MXFP4 ? 17 : 18);
+void read_blocks(Binding& binding, int64_t inputs) {
+  const Case& given = binding.given();
+  isobit_matmul_format format = ISOBIT_MATMUL_MXFP4;
+  int64_t block_bytes = 16;
+  if (!given.has_tensor("scales")) {
+    const Field& types = *description_of("ggml_dequantize").checker().schema()["type"].field;
+    const int64_t type = attribute_value(given, "type", types);
+    format = type == ISOBIT_GGML_Q4_0     ? ISOBIT_MATMUL_GGML_Q4_0
+             : type == ISOBIT_GGML_IQ4_NL ? ISOBIT_MATMUL_GGML_IQ4_NL
+                                          : ISOBIT_MATMUL_GGML_MXFP4;
+    block_bytes = type == ISOBIT_GGML_MXFP4 ? 17 : 18;
   }
-  source.args.codes = frame.input("blocks");
+  binding.set("weight.format", format).set("weight.block_size", 32).rename("codes", "blocks");
+  binding.set("weight.outputs", outputs_of(given, "blocks", inputs, block_bytes));
 }
 
 }  // namespace
 
 MatmulSource bind_matmul_source(Frame& frame, int64_t inputs) {
   require_size(inputs, "attribute 'inputs'");
-  MatmulSource source{{.inputs = inputs}};
-  if (frame.given().has_tensor("qweight")) {
-    bind_gptq(frame, source);
-  } else if (frame.given().has_tensor("blocks")) {
-    bind_blocks(frame, source);
-  } else {
-    bind_lut(frame, source);
-  }
-  source.args.source_inputs = inputs;
+  const Case& given = frame.given();
+  Binding binding(frame, "matmul_pack");
+  binding.set("weight.inputs", inputs).set("source_inputs", inputs);
+  binding.set("first_output", 0).set("first_input", 0);
+  (given.has_tensor("qweight")  ? read_gptq
+   : given.has_tensor("blocks") ? read_blocks
+                                : read_lut)(binding, inputs);
+  binding.read_inputs();
+  MatmulSource source{binding.as<isobit_matmul_weight>("weight"),
+                      binding.as<isobit_matmul_pack_args>(),
+                      binding.as<isobit_gptq_weight>("gptq")};
+  source.args.weight = nullptr;  // These two lead into the binding.
+  source.args.gptq = nullptr;
   return source;
 }
 

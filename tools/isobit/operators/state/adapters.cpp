@@ -67,8 +67,10 @@ class Step {
 
   void run(const Context& context, isobit_stream stream) const {
     if (plan_.workspace != nullptr) state_plan(context, plan_, stream);
-    isobit_state_gather_args args{
-        .plan = plan_.plan, .in_place = in_place_, .faults = plan_.faults};
+    isobit_state_gather_args args{.plan = plan_.plan,
+                                  .in_place = in_place_,
+                                  .faults = plan_.faults,
+                                  .plan_bytes = plan_.plan_bytes};
     if (!per_layer_) {
       args.table = table_;
       return state_gather(context, args, stream);
