@@ -58,6 +58,8 @@ add_test(NAME SupportTable.Readme COMMAND Python3::Interpreter -B
 add_test(NAME ReleasedReports COMMAND Python3::Interpreter -B
          ${CMAKE_CURRENT_SOURCE_DIR}/isobit/conformance/test_released_reports.py $<TARGET_FILE:isobit_command>)
 
+add_subdirectory(dev/extending)
+
 # Results of other libraries. Some are slices of published models, so they are kept outside.
 set(ISOBIT_REFERENCE_CASES ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Holds check_cases.py and cases/")
 add_test(NAME ReferenceCases COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/isobit/cli/reference_cases.sh

@@ -31,7 +31,8 @@ def main() -> None:
     parser.add_argument("digests", type=Path, help="the family's digests.inc")
     args = parser.parse_args()
 
-    listed = dict(re.findall(r'\{"([^"]+)", "([0-9a-f]{64})"\}', args.digests.read_text()))
+    text = args.digests.read_text() if args.digests.exists() else ""
+    listed = dict(re.findall(r'\{"([^"]+)", "([0-9a-f]{64})"\}', text))
     runs = [computed_digests(args.isobit, args.pattern, b) for b in ("cpu", "sim32", "sim64")]
     for name, digest in runs[0].items():
         if not digest or any(run[name] != digest for run in runs):
