@@ -133,19 +133,21 @@ TEST_F(StandIn, EveryCaseLaunchesItsTablesChoiceFromItsTargetsCode) {
   }
 }
 
-// The recorder touches no memory, so the tensor need not exist.
+// The recorder touches no memory, so the tensors need not exist.
 TEST_F(StandIn, ATensorTooLargeForOneLaunchIsSplit) {
-  alignas(256) static float anything[3][64];
+  const auto address = [](uintptr_t tebibytes) {
+    return reinterpret_cast<float*>(tebibytes << 40);  // NOLINT(performance-no-int-to-ptr)
+  };
   for (int gpu = 0; gpu < std::ssize(targets_); ++gpu) {
     for (const char* variant : {"", "generic"}) {
       lut_dequantize(tools::with_variant(open(gpu), "lut_dequantize", variant),
                      {.format = ISOBIT_LUT_NF4,
                       .dtype = ISOBIT_BF16,
-                      .codes = anything[0],
+                      .codes = address(1),
                       .block_size = 64,
-                      .absmax = anything[1],
+                      .absmax = address(2),
                       .count = int64_t{1} << 38,
-                      .out = anything[2]});
+                      .out = address(3)});
       EXPECT_GT(launches().size(), 1);
     }
   }
