@@ -213,7 +213,9 @@ def main() -> None:
         help="in the shard; 0 means large layers. A shard of experts usually has up to 2000",
     )
     args = parser.parse_args()
-    print("| Format | Tensors | Output, GB | dequantize, s | cp, s | Ratio | In CPU time | Peak, MB |")
+    print(
+        "| Format | Tensors | Output, GB | dequantize, s | cp, s | Ratio | In CPU time | Peak, MB |"
+    )
     print("|---|---|---|---|---|---|---|---|")
     for name in args.formats:
         for gigabytes in args.gigabytes:

@@ -61,6 +61,13 @@ TEST_F(CheckpointStructure, ABiasShowsThatConv1dWasStoredAsItIs) {
   save();
   set_model("jais");
   expect_converted();
+  add_four_bit("h.0.mlp.c_fc.weight", {64, 32});
+  add_plain("h.0.mlp.c_fc.bias", random_.normal("F16", {64}));
+  save();
+  for (const char* name : {"h.0.mlp.c_fc.weight", "h.0.attn.c_proj.weight"}) {
+    expected_[name] = transposed(expected_[name]);
+  }
+  expect_converted();
 }
 
 TEST_F(CheckpointStructure, AMatrixOfSeveralBandsIsTransposed) {
@@ -122,6 +129,18 @@ TEST_F(CheckpointStructure, OtherSplitsOfStackedExpertsAreRefused) {
   set_model("llama4");
   expect_refused({"experts.0.up_proj", "'llama4' stacks its experts"});
   set_model("mixtral");
+  expect_converted();
+}
+
+TEST_F(CheckpointStructure, FusedLayersAreRefusedWhereThePlainModelHasNone) {
+  add_four_bit("layers.0.self_attn.qkv_proj.weight", {8, 8});
+  add_four_bit("layers.0.block_sparse_moe.input_linear.weight", {8, 8});
+  save();
+  set_model("llama");
+  expect_refused({"qkv_proj", "has separate projections"});
+  set_model("granitemoehybrid");
+  expect_refused({"input_linear", "has a matrix for each expert"});
+  set_model("phi3");
   expect_converted();
 }
 

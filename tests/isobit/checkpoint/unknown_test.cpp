@@ -74,6 +74,8 @@ TEST_F(CheckpointUnknowns, EachMethodsOtherLayoutsAreNamed) {
     put("config.json", R"({"quantization_config": )" + config + "}");
     expect_refused({"config.json: ", cause});
   }
+  put("config.json", R"({"checkpoint_format": "gptq_v2"})");
+  expect_refused({"checkpoint_format is not supported outside quantization_config"});
 }
 
 TEST_F(CheckpointUnknowns, WhatSaysNothingOfTheWeightsPasses) {

@@ -88,8 +88,9 @@ bool is_quantization_config(const std::string& key, const Json& value, bool at_t
   if (at_top && is_listed(key, "compression_config quantization")) return true;
   if (find_setting(value, {"quant_method", "quant_algo"}) != nullptr) return true;
   return is_listed(key, "*quant* compression_config") &&
-         find_setting(value, {"checkpoint_format", "config_groups", "sparsity_config", "group_size",
-                              "q_group_size", "load_in_4bit", "load_in_8bit"}) != nullptr;
+         find_setting(value, {"bits", "checkpoint_format", "config_groups", "sparsity_config",
+                              "group_size", "q_group_size", "load_in_4bit", "load_in_8bit"}) !=
+             nullptr;
 }
 
 }  // namespace

@@ -32,11 +32,11 @@ bool has_gpt2_name(const Json* config, const std::string& name) {
           is_listed(name, "h.* *.h.*"));
 }
 
-// Where a weight is not square, its bias shows which way round it is.
-bool is_stored_inputs_first(const Checkpoint& checkpoint, const Conversion& layer) {
+// Where a weight is not square, its bias shows which of its two extents counts the outputs.
+bool has_outputs_along(const Checkpoint& checkpoint, const Conversion& layer, int axis) {
   const SourceTensor* bias = checkpoint.find(*without_suffix(layer.name, "weight") + "bias");
   return bias != nullptr && layer.shape[0] != layer.shape[1] &&
-         bias->shape == Shape{layer.shape[1]};
+         bias->shape == Shape{layer.shape[axis]};
 }
 
 void transpose(Conversion& layer) {
@@ -61,11 +61,16 @@ bool is_conv1d(const Checkpoint& checkpoint, const std::string& name) {
 void restore_conv1d(const Settings& settings, Conversions& layers) {
   const Checkpoint& checkpoint = settings.checkpoint;
   std::vector<Conversion*> candidates;
+  bool some_as_they_were = false;
+  bool some_transposed = false;
   for (Conversion& layer : layers) {
     if (layer.shape.size() != 2 || !is_listed(layer.name, kNames)) continue;
-    if (is_stored_inputs_first(checkpoint, layer)) return;  // Its quantizer transposed none.
-    candidates.push_back(&layer);
+    const bool as_it_was = has_outputs_along(checkpoint, layer, 1);
+    some_as_they_were = some_as_they_were || as_it_was;
+    some_transposed = some_transposed || has_outputs_along(checkpoint, layer, 0);
+    if (!as_it_was) candidates.push_back(&layer);
   }
+  if (some_as_they_were && !some_transposed) return;  // Then neither were the square ones.
   const Json* config = checkpoint.config() ? &*checkpoint.config() : nullptr;
   const std::string type = model_type(config);
   const bool has_conv1d = config != nullptr && has_model(*config, kConv1dModels);

@@ -65,8 +65,8 @@ void check_neighbour(const Settings& settings, const Conversion& layer, const So
   // InternLM-XComposer's plain model has these low-rank parts in each linear layer.
   if (is_listed(rest, "bias Plora_A.weight Plora_B.weight") && !is_integer(tensor.type)) return;
   if (tensor.name == layer.name) return;  // Reported as a clash of names.
-  if (rest == "comfy_quant" || is_listed(rest, kCacheScales) ||
-      (is_listed(rest, kActivationScales) && is_scalar(tensor))) {
+  if (is_listed(rest, "comfy_quant k_bias v_bias *_quantizer._amax") ||
+      is_listed(rest, kCacheScales) || (is_listed(rest, kActivationScales) && is_scalar(tensor))) {
     return layers.dropped.push_back(&tensor);
   }
   if (looks_quantized(tensor.name, tensor.type)) refuse_as_quantized(tensor);

@@ -13,6 +13,9 @@ constexpr std::string_view kStackedModels =
     "gpt_oss llama4 llama4_text qwen3_vl_moe qwen3_vl_moe_text dbrx dbrx_converted granitemoe* "
     "jetmoe gemma4 gemma4_text mistral4";
 
+// Serving engines fuse these models' projections, and can save them so.
+constexpr std::string_view kUnfusedModels = "llama mistral mixtral qwen2 qwen3 gemma gemma2";
+
 std::map<std::string_view, Conversion*> by_name(Conversions& layers) {
   std::map<std::string_view, Conversion*> names;
   for (Conversion& layer : layers) names[layer.name] = &layer;
@@ -151,6 +154,22 @@ bool is_numbered_expert(const std::string& name) {
   return false;
 }
 
+// Empty unless the layer is known to have no place in the plain model.
+std::string_view other_plain_form(const std::string& type, bool has_own_code,
+                                  const Conversion& layer) {
+  const bool stacked = is_listed(type, kStackedModels);
+  if (is_numbered_expert(layer.name) && (stacked || is_listed(layer.name, "*_projs.*"))) {
+    return "stacks its experts";
+  }
+  if (stacked && layer.shape.size() == 2 &&
+      is_listed(layer.name, "*_moe.input_linear.weight *_moe.output_linear.weight")) {
+    return "has a matrix for each expert";
+  }
+  const bool fused = !has_own_code && is_listed(type, kUnfusedModels) &&
+                     is_listed(layer.name, "*.self_attn.qkv_proj.weight *.mlp.gate_up_proj.weight");
+  return fused ? "has separate projections" : "";
+}
+
 }  // namespace
 
 // AWQ's model divides an activation's output by these. A plain one gets that in the next weight.
@@ -178,12 +197,13 @@ void restore_experts(const Settings& settings, Conversions& layers) {
   const std::optional<Json>& config = settings.checkpoint.config();
   const std::string type = config ? text_setting(*config, {"model_type"}) : "";
   if (type == "gpt_oss" && !layers.empty()) GptOssExperts(settings, layers).restore();
+  const bool has_own_code = config && find_setting(*config, {"auto_map"}) != nullptr;
   for (const Conversion& layer : layers) {
-    if (!is_numbered_expert(layer.name)) continue;
-    if (!is_listed(type, kStackedModels) && !is_listed(layer.name, "*_projs.*")) continue;
+    const std::string_view plain_form = other_plain_form(type, has_own_code, layer);
+    if (plain_form.empty()) continue;
     settings.doubt("model_type",
                    concat(layer.sources[0]->place(), ": the plain model of model_type '", type,
-                          "' stacks its experts, and this way of splitting them is not supported"));
+                          "' ", plain_form, ", and this layer's form is not supported"));
   }
 }
 

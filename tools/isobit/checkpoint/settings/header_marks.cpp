@@ -15,10 +15,11 @@ constexpr std::string_view kGptqPrefix = "gptq_";
 // Metadata is mostly free text: titles, licences, training logs. So only these words make a mark.
 constexpr std::string_view kMarkWords =
     "*quant* *gptq* *awq* *marlin* *fp4* *fp8* *nf4* *int4* *int8* *swizzl* *nibble* *pack* "
-    "*layout* *interleav* *transpos* *permut* *shuffl* *rotat* *hadamard* *scale* *zero* "
+    "*layout* *interleav* *transpos* *permut* *shuffl* *rotat* *hadamard* *scales* scale_* "
+    "*_scale_* *zeros* *zero_point* "
     "*checkpoint_format* *weight_format* *bits*";
 constexpr std::string_view kProvenance =
-    "modelspec.* ss_* *_by *_with *_version *_date *package* *upscale* quantizer";
+    "modelspec.* ss_* *_by *_with *_version *_date *package* quantizer";
 // A bare label says no more than the tensors do.
 constexpr std::string_view kLabels =
     "bitsandbytes bnb nf4 fp4 gptq awq fp8 mxfp4 nvfp4 int4 int8 4bit 8bit 4-bit 8-bit none false";

@@ -17,6 +17,17 @@ bool lists_every_head(const Json& config) {
          std::count(skipped->begin(), skipped->end(), "embed_out") > 0;
 }
 
+// Loaders differ on whether these count outside a quantization config.
+void refuse_loose_settings(const Settings& settings) {
+  const std::optional<Json>& config = settings.checkpoint.config();
+  for (const char* key : {"quant_method", "checkpoint_format"}) {
+    if (!config || find_setting(*config, {key}) == nullptr) continue;
+    settings.doubt(
+        key, concat((settings.checkpoint.folder() / kConfigName).string(), ": the setting ", key,
+                    " is not supported outside quantization_config"));
+  }
+}
+
 }  // namespace
 
 Settings::Settings(const Checkpoint& checkpoint, const FormatOptions& options)
@@ -32,6 +43,7 @@ Settings::Settings(const Checkpoint& checkpoint, const FormatOptions& options)
     const Path path = checkpoint.folder() / kRepeatedConfigName;
     if (exists(symlink_status(path))) more_configs_.push_back({path, read_json_object(path)});
     read_header_marks(*this, more_configs_);
+    refuse_loose_settings(*this);
   }
   for (const QuantizationConfig& config : more_configs_) configs.push_back(&config);
   for (const QuantizationConfig* config : configs) {
