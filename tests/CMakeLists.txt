@@ -49,6 +49,8 @@ add_test(NAME ShippedLibrary COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/runtime/sh
 
 find_package(Python3 3.11 REQUIRED)
 add_test(NAME CompareBuilds COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_compare_builds.py)
+add_test(NAME Layout.Tree COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/dev/check_layout.py)
+add_test(NAME Layout.PlantedFaults COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/test_check_layout.py)
 add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_tables.py)
 add_test(NAME SupportTable.Script COMMAND Python3::Interpreter -B
          ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_support_table.py $<TARGET_FILE:isobit_command>)

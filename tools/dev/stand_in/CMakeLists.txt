@@ -1,7 +1,7 @@
 # The stand-in HIP runtime, and an executor that records launches. See docs/emulation.md.
 
 add_library(isobit_stand_in SHARED bundle.cpp gpus.cpp runtime.cpp)
-target_include_directories(isobit_stand_in PUBLIC ..)
+target_include_directories(isobit_stand_in PUBLIC .. PRIVATE ../../isobit)
 target_compile_options(isobit_stand_in PRIVATE ${ISOBIT_RUNTIME_FLAGS} -O0)
 target_link_libraries(isobit_stand_in PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # It is loaded ahead of the program, so it must export HIP's functions and nothing else.

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <map>
 
+#include "conformance/stand_in_name.h"
 #include "stand_in/executor.h"
-#include "stand_in/name.h"
 #include "stand_in/refusal.h"
 
 namespace isobit::stand_in {

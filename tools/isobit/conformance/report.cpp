@@ -6,11 +6,11 @@
 #include "base/error.h"
 #include "config.h"
 #include "conformance/machine_code.h"
+#include "conformance/stand_in_name.h"
 #include "files/sha256.h"
 #include "harness/execute.h"
 #include "runtime/context.h"
 #include "runtime/operators.h"
-#include "stand_in/name.h"
 
 namespace isobit::tools {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "conformance/stand_in_name.h"
 #include "harness/adapter.h"
 #include "runtime/operators.h"
-#include "stand_in/name.h"
 
 namespace isobit::tools {
 namespace {
