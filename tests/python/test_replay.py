@@ -155,7 +155,8 @@ def test_whatever_watches_operators_still_sees_them():
     with torch.profiler.profile() as profile:
         mixed(x)
     assert "isobit::mhc_post" in [event.name for event in profile.events()]
-    assert "isobit::mhc_post" in str(torch.jit.trace(mixed, x).graph)
+    if hasattr(torch.jit, "trace"):  # torch 2.16 has none.
+        assert "isobit::mhc_post" in str(torch.jit.trace(mixed, x).graph)
     assert bits(torch.vmap(mixed)(x[None])[0]) == bits(mixed(x))
     with pytest.raises(isobit.Error, match="has no gradient"):
         mixed(x.clone().requires_grad_()).sum().backward()

@@ -79,6 +79,7 @@ Object split(Given given) {
     if (PyList_Append(tensors.get(), slot.object.get()) != 0) throw Raised{};
   }
   const std::string_view key = arguments.key();
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size.
   const Object bytes = own(PyBytes_FromStringAndSize(key.data(), std::ssize(key)));
   return own(PyTuple_Pack(2, bytes.get(), tensors.get()));
 }

@@ -67,7 +67,8 @@ def _implied(call: Description) -> tuple[Parameters, list[str]]:
     defaults |= {field: None for field in defaults if field.name.startswith(optional)}
     names = {field: name for name, field in _by_name(call).items()}
     parameters = [(names[field], field, default) for field, default in defaults.items()]
-    results = [f.name for f in fields if f.role == Role.OUTPUT and not (f.is_optional or f.when)]
+    outputs = [field for field in fields if field.role == Role.OUTPUT and not field.is_optional]
+    results = [field.name for field in [each for each in outputs if not each.when] or outputs]
     return sorted(parameters, key=lambda each: each[2] is not _REQUIRED), results
 
 

@@ -22,7 +22,7 @@ OBSERVERS = (
     torch._C._len_torch_dispatch_stack,
     torch._C._is_torch_function_mode_enabled,
     torch._C._are_functorch_transforms_active,
-    torch._C._is_tracing,
+    getattr(torch._C, "_is_tracing", bool),  # torch.jit.trace is being removed.
 )
 # A model needs a few for each batch size. At the limit all are dropped, and made again on use.
 MOST_PLANS = 8192

@@ -127,14 +127,17 @@ class Values(dict[str, Any]):
         self._is_complete = True
         self._check_limits()
 
+    def _default_type(self, allowed: list[torch.dtype]) -> torch.dtype:
+        """A result's is that of the first input that will do, and activations come first."""
+        names = sorted(self.tensors, key=lambda name: self.call.fields[name].shape[:1] != "*")
+        types = (self.tensors[name].dtype for name in names)
+        return next((each for each in types if each in allowed), allowed[0])
+
     def _check_limits(self) -> None:
         """Before they size an output, and because ctypes would keep a large number's low bits."""
         for field in self.fields:
             if field.role == Role.DTYPE and not self[field.name] and self.is_used(field):
-                # A result has by default the type of the first input that will do.
-                allowed = [TYPES[name] for name in field.types]
-                fitting = (each.dtype for each in self.tensors.values() if each.dtype in allowed)
-                self._take(field, next(fitting, allowed[0]))
+                self._take(field, self._default_type([TYPES[name] for name in field.types]))
             elif field.role in (Role.NUMBER, Role.EXTENT) and field.storage != Storage.F32:
                 # A limit on a symbolic size would bind an exported program. The launch checks it.
                 value = self[field.name]
