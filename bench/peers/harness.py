@@ -1,4 +1,4 @@
-"""What the peer benchmarks share: calls of the C API, and the method of tools/isobit/speed/timing.h."""
+"""What the peer benchmarks share: C API calls, and the method of tools/isobit/speed/timing.h."""
 
 import argparse
 import ctypes

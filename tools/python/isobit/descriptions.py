@@ -139,4 +139,6 @@ def all_calls() -> dict[str, Description]:
         found[name] = Description(
             name, address, args, fields, _text(raw.signature), _text(raw.summary)
         )
+    if not found:  # One faulty description hides them all.
+        raise library.Error(_text(source().functions["last_error"]()))
     return found
