@@ -68,8 +68,7 @@ bool Checker::read(const void* given, Record& record) const {
     }
   }
   schema_.program.run(bytes, record.values);
-  check_limits(record.values, false);
-  check_rules(always_, record);
+  check_stage(always_, record);
   for (const int index : with_fallback_) {
     const Schema::Entry& entry = schema_.entries[index];
     const int64_t value = record.values[entry.value];
@@ -82,8 +81,9 @@ bool Checker::read(const void* given, Record& record) const {
   return record.values[schema_.work] != 0;
 }
 
-void Checker::check_limits(const Values& values, bool with_work) const {
-  for (const Limit& limit : (with_work ? with_work_ : always_).limits) {
+void Checker::check_stage(const Stage& stage, const Record& record) const {
+  const Values& values = record.values;
+  for (const Limit& limit : stage.limits) {
     if (values[limit.active] == 0) continue;
     const int64_t value = values[limit.value];
     if (limit.is_range ? value < limit.low || value > limit.high
@@ -91,11 +91,8 @@ void Checker::check_limits(const Values& values, bool with_work) const {
       refuse_value(schema_.entries[limit.entry], value);
     }
   }
-}
-
-void Checker::check_rules(const Stage& stage, const Record& record) const {
   for (const Rule& rule : stage.rules) {
-    if (record.values[rule.holds] == 0 && record.values[rule.active] != 0) {
+    if (values[rule.holds] == 0 && values[rule.active] != 0) {
       fail(ISOBIT_INVALID_ARGUMENT, rule_message(schema_, schema_.rules[rule.index], record));
     }
   }

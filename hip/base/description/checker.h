@@ -19,12 +19,12 @@ class Checker {
   // limit and rule that binds even a call with nothing to do. Says whether this one has work.
   bool read(const void* given, Record& record) const;
 
-  // The other limits and rules, and then the tensors. It fills in dense strides. Unless
-  // `allocated`, a required tensor may be null.
-  void check_work(Record& record, bool allocated = true) const;
+  // The other limits and rules, for a call that has work.
+  void check_work_rules(const Record& record) const { check_stage(with_work_, record); }
 
-  // The limits of single fields, for a record that the schema's program has run on.
-  void check_limits(const Values& values, bool with_work) const;
+  // Those, and then the tensors. It fills in dense strides. Unless `allocated`, a required tensor
+  // may be null.
+  void check_work(Record& record, bool allocated = true) const;
 
   [[nodiscard]] const Schema& schema() const { return schema_; }
 
@@ -56,7 +56,7 @@ class Checker {
     std::vector<Rule> rules;
   };
 
-  void check_rules(const Stage& stage, const Record& record) const;
+  void check_stage(const Stage& stage, const Record& record) const;
   Region place(const Tensor& tensor, Record& record, bool allocated) const;
   Region place_strided(const Schema::Entry& entry, Record& record) const;
   void check_sharing(int a, const Region& first, int b, const Region& second,

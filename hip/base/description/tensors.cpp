@@ -99,8 +99,7 @@ void Checker::check_sharing(int a, const Region& first, int b, const Region& sec
 
 void Checker::check_work(Record& record, bool allocated) const {
   const Values& values = record.values;
-  check_limits(values, true);
-  check_rules(with_work_, record);
+  check_work_rules(record);
 
   // Raw storage, because setting up all of these would take as long as the rest of the check.
   union Unset {

@@ -126,6 +126,14 @@ TEST_F(NgramArguments, ACaseFileThatWouldFaultIsRefusedUnlessItAsksForFaults) {
   EXPECT_TRUE(contains(error_with("row_offsets", 9999), "tensor 'row_offsets' is 9999"));
 }
 
+// Such a table costs a file nothing, but its width would size the output.
+TEST_F(NgramArguments, ACaseWithAnEmptyTableIsRefusedBeforeItsOutputIsMade) {
+  tools::Generator random("empty table");
+  tools::Case given = tools::make_ngram_case(random, "bigram_embed", {.count = 1 << 16});
+  given.tensors["table"] = tools::Tensor::make("U8", {0, 1 << 30});
+  EXPECT_EQ(error_of([&] { tools::execute(context_, given); }), "table_rows is 0");
+}
+
 TEST(NgramModuli, GiveDeepSeeksPublishedTableSizes) {
   std::array<int64_t, 48> moduli{};
   std::array<int64_t, 48> offsets{};

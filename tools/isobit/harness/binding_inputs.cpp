@@ -198,7 +198,7 @@ Binding& Binding::read_inputs() {
   }
   Record checked;
   if (description_.checker().read(record_->bytes.data(), checked)) {
-    description_.checker().check_limits(checked.values, true);
+    description_.checker().check_work_rules(checked);
   }
   for (const Entry& entry : schema_.entries) {
     if (is_shaped(entry)) check_shape(entry);

@@ -44,6 +44,8 @@ void read_gptq(Binding& binding, int64_t inputs) {
   binding.set("weight.format", ISOBIT_MATMUL_GPTQ).set("weight.outputs", scales[1]);
   binding.set("weight.block_size", size == -1 && scales[0] > 1 ? inputs / scales[0] : size);
   read_gptq_weight(binding.want("gptq"), "gptq");
+  require(binding.get("gptq.rows") == inputs, "the weight has ", binding.get("gptq.rows"),
+          " inputs, but K is ", inputs);
 }
 
 void read_blocks(Binding& binding, int64_t inputs) {
