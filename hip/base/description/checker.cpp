@@ -58,7 +58,7 @@ bool Checker::read(const void* given, Record& record) const {
     const Schema::Entry& entry = schema_.entries[index];
     const isobit_layout& inner = *entry.field->members;
     const void* pointer = nullptr;
-    std::memcpy(&pointer, bytes + entry.offset, sizeof pointer);
+    std::memcpy(static_cast<void*>(&pointer), bytes + entry.offset, sizeof pointer);
     if (pointer == nullptr && entry.field->is_optional()) {
       std::memset(bytes + entry.members, 0, inner.bytes);
     } else {

@@ -1,5 +1,6 @@
 // From an expression's text to a program's steps. The text is the library's own, never a user's.
 #include <charconv>
+#include <memory>
 
 #include "base/description/program.h"
 #include "base/error.h"
@@ -99,8 +100,8 @@ class Parser {
     }
     const std::string_view text = word();
     int64_t number = 0;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, number).ptr == end) return program_.constant(number);
+    const char* end = std::to_address(text.end());
+    if (std::from_chars(&text.front(), end, number).ptr == end) return program_.constant(number);
     name_ = text;
     return scope_.name(text);
   }

@@ -25,7 +25,7 @@ struct Record {
   }
   template <class T>
   void store(int offset, T value) {
-    std::memcpy(&bytes[offset], &value, sizeof value);  // NOLINT(bugprone-sizeof-expression)
+    std::memcpy(&bytes[offset], static_cast<const void*>(&value), sizeof(T));
   }
 
   alignas(8) std::array<unsigned char, 768> bytes;
@@ -68,7 +68,7 @@ class Schema {
   };
 
   // Every name starts with `prefix`. The layout must outlive the schema.
-  Schema(const Layout& layout, const std::string& prefix);
+  Schema(const Layout& described, const std::string& prefix);
 
   // These fail for an unknown name.
   [[nodiscard]] int index_of(std::string_view name) const;

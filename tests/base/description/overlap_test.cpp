@@ -72,6 +72,7 @@ TEST(Overlap, IsFoundAmongManyRegionsIfThereIsOne) {
 TEST(Overlap, OfHugeInterleavedCachesIsSettled) {
   constexpr int64_t kLayers = 1 << 17;
   std::vector<Region> layers;
+  layers.reserve(kLayers);
   for (uint64_t i = 0; i < kLayers; ++i)
     layers.push_back({8 * i, 8, {{{INT32_MAX, 8 * kLayers}, {}}}});
   EXPECT_FALSE(find_overlap(layers));
