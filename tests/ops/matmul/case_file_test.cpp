@@ -33,6 +33,7 @@ TEST(MatmulCaseFiles, AWeightsRowsMustHaveTheLengthOfXs) {
   EXPECT_EQ(error_with_shape(mxfp4, "blocks", {2, 4, 4, 16}), "no error");
   EXPECT_TRUE(contains(error_with_shape(mxfp4, "blocks", {2, 8, 2, 16}), "K is 128"));
   EXPECT_TRUE(contains(error_with_shape(nf4, "x", {1, 1, 128}), "not [M, K]"));
+  EXPECT_TRUE(contains(error_with_shape(nf4, "codes", {0, 64}), "tensor 'absmax'"));
 }
 
 TEST(MatmulCaseFiles, AttributesMustSuitTheTensors) {

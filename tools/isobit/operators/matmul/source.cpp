@@ -75,7 +75,12 @@ MatmulSource bind_matmul_source(Frame& frame, int64_t inputs) {
   (given.has_tensor("qweight")  ? read_gptq
    : given.has_tensor("blocks") ? read_blocks
                                 : read_lut)(binding, inputs);
-  binding.read_inputs();
+  // The call would not look at the scales of an empty weight, so their shapes are not checked.
+  if (binding.read_inputs().get("weight.outputs") == 0) {
+    for (const char* name : {"absmax", "absmax_code", "scales"}) {
+      if (given.has_tensor(name)) given.expect_elements(name, given.tensor(name).type, 0);
+    }
+  }
   MatmulSource source{binding.as<isobit_matmul_weight>("weight"),
                       binding.as<isobit_matmul_pack_args>(),
                       binding.as<isobit_gptq_weight>("gptq")};
