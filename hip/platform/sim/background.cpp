@@ -32,7 +32,7 @@ int32_t* BackgroundProducts::held(int32_t* sums, size_t count) {
   return held_.back().values.data();
 }
 
-const uint32_t& BackgroundProducts::operand(const uint32_t& word) {
+uint32_t BackgroundProducts::operand(const uint32_t& word) {
   operands_.push_back({&word, word});
   return word;
 }

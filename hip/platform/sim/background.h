@@ -37,7 +37,7 @@ class BackgroundProducts {
   int32_t* held(int32_t* sums, size_t count);
 
   // A word that a product reads, at any time until the wait.
-  const uint32_t& operand(const uint32_t& word);
+  uint32_t operand(const uint32_t& word);
 
   void end() { state_ = State::kEnded; }
   void wait();
