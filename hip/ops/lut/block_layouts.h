@@ -67,8 +67,10 @@ struct GgmlBlocks : ScaledBuiltin {
 
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float scale(int64_t i) const {
-    if (scale_bytes == 1) return numerics::half_of_e8m0(*block_of(i));
-    return device::widen<numerics::F16>(load_unaligned<uint16_t>(block_of(i), 0));
+    // One load for both kinds. With two, ptxas waits for a run before it sends for the next.
+    const uint8_t first = *block_of(i);
+    if (scale_bytes == 1) return numerics::half_of_e8m0(first);
+    return device::widen<numerics::F16>(block_of(i)[1] << 8 | first);
   }
 
   // The second half of the run goes into the nibbles that the first half leaves free.

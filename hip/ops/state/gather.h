@@ -52,6 +52,8 @@ struct Span {
 template <int kVariant>
 struct GatherKernel {
   static constexpr int kThreads = kGatherVariants[kVariant].threads;
+  // In a large grid blocks are short, and others must be there to hide each one's first loads.
+  static constexpr int kMinBlocks = kGatherVariants[kVariant].blocks_per_multiprocessor > 4 ? 5 : 0;
   static constexpr int kStripBytes = kThreads * sizeof(platform::Vector);
   static constexpr int kStripsPerTile = kTileBytes / kStripBytes;
   static constexpr int kMovesInFlight = 4;

@@ -100,11 +100,13 @@ struct Gather {
   // Whether these are the starts of a whole plan and of a table that it suits.
   [[nodiscard]] ISOBIT_HOST_DEVICE bool can_run(const PlanHeader& plan_header,
                                                 const TableHeader& table_header) const {
-    return plan_header.magic == kPlanMagic && table_header.magic == kTableMagic &&
-           plan_header.rows <= table_header.rows &&
-           plan_header.gathered_rows <= (in_place ? 0 : table_header.gathered_rows) &&
-           (plan_header.free_moves | plan_header.ordered_moves) >= 0 &&
-           plan_header.free_moves <= most_moves - plan_header.ordered_moves;
+    // All three are worked out before any is used, so that a kernel waits for memory only once.
+    const bool is_whole = (plan_header.free_moves | plan_header.ordered_moves) >= 0 &&
+                          plan_header.free_moves <= most_moves - plan_header.ordered_moves;
+    const bool suits = plan_header.rows <= table_header.rows &&
+                       plan_header.gathered_rows <= (in_place ? 0 : table_header.gathered_rows);
+    const bool is_marked = plan_header.magic == kPlanMagic && table_header.magic == kTableMagic;
+    return is_whole && suits && is_marked;
   }
 };
 
