@@ -27,7 +27,8 @@ struct Call {
 // The start of each entry in an operator's variant list.
 struct VariantBase {
   std::string_view name;
-  int shared_bytes = 0;  // An upper bound. GPUs with less do not get the variant.
+  int shared_bytes = 0;           // An upper bound. GPUs with less do not get the variant.
+  std::string_view only_on = {};  // The architecture whose instructions it needs, if any.
 };
 
 // Entry 0 of every variant list: it takes any arguments and is built for every GPU.

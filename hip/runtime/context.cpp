@@ -55,7 +55,10 @@ Device open_device(isobit_backend backend, int index) {
 std::unique_ptr<isobit_context> create(const isobit_context_options& options) {
   require(options.cpu_threads >= 0, "options.cpu_threads is ", options.cpu_threads,
           "; it must not be negative");
+  require_within(options.integer_route, 0, 1, "options.integer_route");
+  require(options.reserved == 0, "options.reserved must be zero");
   auto context = std::make_unique<isobit_context>();
+  context->integer_route = options.integer_route != 0;
   context->device = open_device(options.backend, options.device);
   context->tuning = tuning::Tuning(context->device);
   if (options.tuning_file != nullptr) {

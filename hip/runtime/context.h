@@ -15,4 +15,5 @@ struct isobit_context {
   std::shared_ptr<isobit::ThreadPool> threads;
   std::vector<isobit::Launch>* trace = nullptr;
   isobit::ProcessMark process;
+  bool integer_route = false;
 };

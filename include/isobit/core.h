@@ -62,6 +62,10 @@ typedef struct isobit_context_options {
   int32_t device;          /* The GPU's index. */
   int64_t cpu_threads;     /* An upper limit. 0 means one for each available core. */
   const char* tuning_file; /* Written by `isobit tune`. Null keeps the built-in table. */
+  /* 1 keeps to integer matrix instructions, for a GPU whose float ones fail conformance. The bits
+   * are the same, and the speed is less. */
+  int32_t integer_route;
+  int32_t reserved; /* Zero. */
 } isobit_context_options;
 
 /* The strings live as long as the context. */

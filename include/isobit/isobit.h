@@ -5,6 +5,7 @@
 #include "isobit/core.h"
 #include "isobit/describe.h"
 #include "isobit/gptq.h"
+#include "isobit/linear.h"
 #include "isobit/lut.h"
 #include "isobit/matmul.h"
 #include "isobit/mhc.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/float_mode.h"
-#include "formats/gptq_description.h"
+#include "formats/four_bit_description.h"
 #include "formats/lut_tables.h"
 #include "ops/matmul/api.h"
 #include "ops/matmul/operators.h"
@@ -49,31 +49,13 @@ Header builtin_header(isobit_matmul_format format) {
   }
 }
 
-// The inputs by group, and within a group in their own order.
-std::vector<int32_t> order_by_group(const std::vector<int32_t>& g_idx, int64_t group_size) {
-  const int64_t groups = std::ssize(g_idx) / group_size;
-  std::vector<int32_t> order(g_idx.size());
-  std::vector<int64_t> counts(groups);
-  for (int32_t k = 0; k < std::ssize(g_idx); ++k) {
-    const int32_t group = g_idx[k];
-    require(group >= 0 && group < groups, "gptq.g_idx[", k, "] is ", group,
-            "; the groups are 0 to ", groups - 1);
-    require(counts[group] < group_size, "gptq.g_idx puts more than ", group_size, " rows in group ",
-            group, "; the product needs groups of equal size");
-    order[group * group_size + counts[group]++] = k;
-  }
-  return order;
-}
-
 // Says whether the inputs need an order of their own, and if so writes it to the packed weight.
 bool place_order(const Device& device, const Packing& packing, isobit_stream stream) {
   const gptq::Weight& source = packing.gptq;
   if (source.g_idx == nullptr || source.rows == 0) return false;
   require_within(source.rows, 0, kMostRows, "gptq.rows");
-  std::vector<int32_t> g_idx(source.rows);
-  copy_and_wait(device, g_idx.data(), source.g_idx, 4 * source.rows, stream);
-  const int64_t size = packing.weight.block_size;
-  const std::vector<int32_t> order = order_by_group(g_idx, size == -1 ? source.rows : size);
+  const std::vector<int32_t> order = four_bit::order_by_group(
+      device, source.g_idx, source.rows, packing.weight.block_size, "gptq.g_idx", stream);
   if (std::ranges::is_sorted(order)) return false;
   require(packing.weight.inputs() == source.rows,
           "gptq has act-order, so a range of its inputs does not hold whole groups; shard it by "
@@ -86,15 +68,7 @@ bool place_order(const Device& device, const Packing& packing, isobit_stream str
 }  // namespace
 
 void check_pack(const isobit_context& /*context*/, const Args& args) {
-  if (args.gptq == nullptr) return;
-  const gptq::Weight source = gptq::settled(*args.gptq, "gptq");
-  if (source.rows == 0) return;
-  const int64_t block_size = args.weight->block_size;
-  const int64_t size = block_size == -1 ? source.rows : block_size;
-  require(source.g_idx != nullptr || source.group_size == size, "weight.block_size is ", block_size,
-          ", but gptq has groups of ", source.group_size);
-  require(source.groups >= source.rows / size, "weight.block_size is ", block_size,
-          ", but gptq has ", source.rows, " rows in ", source.groups, " groups");
+  four_bit::check_groups(args.gptq, args.weight->block_size);
 }
 
 void run_pack(const isobit_context& context, const Args& args, isobit_stream stream) {

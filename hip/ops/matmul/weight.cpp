@@ -1,6 +1,7 @@
 #include "ops/matmul/weight.h"
 
 #include "base/description/checker.h"
+#include "formats/four_bit_description.h"
 
 namespace isobit::matmul {
 
@@ -18,12 +19,7 @@ void describe_weight(Layout& d) {
   d.count(FIELD(outputs), kMostRows);
   d.count(FIELD(inputs), kMostInputs);
   d.number(FIELD(block_size));
-  d.rule("format > 'table_16' or block_size >= 32 and 4096 % block_size == 0",
-         "$block_size is {block_size}; it must be a power of two from 32 to 4096");
-  d.rule("format <= 'gptq' or block_size == 32",
-         "$block_size is {block_size}; this format's blocks are 32");
-  d.rule("block_size == -1 or block_size > 0 and block_size % 32 == 0",
-         "$block_size is {block_size}; a group must be a multiple of 32, or -1 for one group");
+  four_bit::describe_blocks(d);
   d.rule("block_size != -1 or inputs % 64 == 0",
          "$inputs (K) is {inputs}; with one group it must be a multiple of 64");
   d.rule("inputs % block_size == 0",

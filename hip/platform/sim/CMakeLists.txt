@@ -4,7 +4,8 @@
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost CONFIG REQUIRED COMPONENTS context GLOBAL)
 
-add_library(isobit_simulator OBJECT background.cpp matrix.cpp simulator.cpp)
+add_library(isobit_simulator OBJECT background.cpp gates.cpp grid_unit.cpp matrix.cpp
+            simulator.cpp)
 target_link_libraries(isobit_simulator PUBLIC isobit_internal_headers Boost::context)
 
 set_source_files_properties(${ISOBIT_KERNEL_SOURCES} PROPERTIES LANGUAGE CXX)

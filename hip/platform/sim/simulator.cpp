@@ -26,7 +26,7 @@ namespace {
 constexpr int kConvergedRun = 32;  // Lanes that NVIDIA requires at the same exchange.
 constexpr std::align_val_t kSharedAlignment{128};
 
-enum class State { kReady, kAtBarrier, kAtExchange, kAtInstruction, kReturned };
+enum class State { kReady, kAtBarrier, kAtExchange, kAtInstruction, kAsleep, kReturned };
 
 struct Thread {
   State state = State::kReady;
@@ -60,6 +60,15 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
     threads_[current_].instruction = instruction;
     operands_[current_] = operands;
     wait(State::kAtInstruction);
+  }
+
+  bool sleep() {
+    if (fault_.empty()) wait(State::kAsleep);
+    return fault_.empty();
+  }
+
+  void wake(int thread) {
+    if (threads_[thread].state == State::kAsleep) make_ready(thread);
   }
 
   void report(const char* fault, int thread);
@@ -137,6 +146,13 @@ void Scheduler::run_block() {
     if (--ready_in_wave_[wave] == 0) complete_exchange(wave);
     if (ready_in_wave_[wave] == 0) complete_instruction(wave);
     if (!ready_.empty()) continue;
+    const auto sleeper = std::ranges::find(threads_, State::kAsleep, &Thread::state);
+    if (sleeper != threads_.end()) {
+      report("waits at a gate that no thread will open",
+             static_cast<int>(sleeper - threads_.begin()));
+      for (int thread = 0; thread < kernel_->threads; ++thread) wake(thread);
+      continue;
+    }
     // As on a GPU, a barrier does not wait for threads that have returned.
     for (int thread = 0; thread < kernel_->threads; ++thread) {
       if (threads_[thread].state == State::kAtBarrier) make_ready(thread);
@@ -216,6 +232,10 @@ int wave_size() { return scheduler.wave_size(); }
 void barrier() { scheduler.wait(State::kAtBarrier); }
 
 int read_lane(int value, unsigned lane) { return scheduler.exchange(value, lane); }
+
+bool sleep() { return scheduler.sleep(); }
+
+void wake(int thread) { scheduler.wake(thread); }
 
 void report_fault(const char* fault) {
   scheduler.report(fault, static_cast<int>(position.thread.x));

@@ -47,6 +47,10 @@ std::string_view architecture();
 int wave_size();
 void barrier();
 int read_lane(int value, unsigned lane);
+
+// Until another thread wakes this one. It is a fault if none is left to, and then it gives false.
+bool sleep();
+void wake(int thread);
 // Makes run_grid fail. The text follows "thread 3 of block (0, 0) ".
 void report_fault(const char* fault);
 

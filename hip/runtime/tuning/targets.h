@@ -36,6 +36,7 @@ constexpr bool includes(const Target& target, std::span<const Row> rows, const V
                         int index) {
   const VariantBase& variant = variants[index];
   if (index == kGeneric) return true;
+  if (!variant.only_on.empty() && variant.only_on != target.architecture) return false;
   if (ISOBIT_TUNING != 0 && variant.shared_bytes <= target.shared_limit) return true;
   for (const Row& row : rows) {
     if (row.variant != variant.name) continue;

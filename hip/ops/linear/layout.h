@@ -1,0 +1,176 @@
+// Where things lie in a packed weight and in rounded activations. Both hold a chunk in the order
+// that matrix units read it, so that a kernel copies whole runs of bytes.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "numerics/grid.h"
+#include "numerics/indexing.h"
+
+namespace isobit::linear {
+
+using numerics::kChunk;
+
+inline constexpr int kLineBytes = 128;
+
+inline constexpr int32_t kMostRows = 1 << 24;
+inline constexpr int32_t kMostOutputs = 1 << 24;
+inline constexpr int32_t kMostInputs = 1 << 20;
+inline constexpr int32_t kMostExperts = 4096;
+
+// A chunk has four quarters of 16 pairs of neighbouring inputs. A lane holds a quarter, which is
+// also the least run that has a scale of its own.
+inline constexpr int kQuarters = 4;
+inline constexpr int kQuarterInputs = kChunk / kQuarters;
+inline constexpr int kPairs = kQuarterInputs / 2;
+
+// One chunk of eight rows on the grid, a pair of f16 values to a word.
+inline constexpr int kSlabRows = 8;
+struct alignas(16) Slab {
+  uint32_t word[kPairs][kSlabRows][kQuarters];
+};
+
+// A record holds one chunk of a tile of outputs. Its rows are in such an order that a lane of a
+// matrix unit, which has two rows 8 apart, has neighbouring outputs.
+inline constexpr int kTileOutputs = 64;
+ISOBIT_HOST_DEVICE constexpr int row_of_output(int output) {
+  return (output & 48) | (output & 1) << 3 | (output >> 1 & 7);
+}
+ISOBIT_HOST_DEVICE constexpr int output_of_row(int row) {
+  return (row & 48) | (row & 7) << 1 | (row >> 3 & 1);
+}
+
+// How a record gives values on the grid. But for the first, a value is an entry times its block's
+// multiplier, in one f16 multiplication.
+enum class Coding : int32_t {
+  kDense,      // Slabs; at high precision, then those of the second term.
+  kZeroPoint,  // Four bits, less the block's zero.
+  kTable,      // Four bits that index the header's entries.
+  kInt8,       // Eight bits, less 128.
+  kFloat8,     // E4M3.
+};
+
+// Calls body(std::integral_constant<Coding, coding>).
+template <class Body>
+ISOBIT_HOST_DEVICE void with_coding(Coding coding, const Body& body) {
+  if (coding == Coding::kDense) return body(std::integral_constant<Coding, Coding::kDense>{});
+  if (coding == Coding::kZeroPoint)
+    return body(std::integral_constant<Coding, Coding::kZeroPoint>{});
+  if (coding == Coding::kTable) return body(std::integral_constant<Coding, Coding::kTable>{});
+  if (coding == Coding::kInt8) return body(std::integral_constant<Coding, Coding::kInt8>{});
+  body(std::integral_constant<Coding, Coding::kFloat8>{});
+}
+
+ISOBIT_HOST_DEVICE constexpr int code_bits(Coding coding) {
+  if (coding == Coding::kDense) return 16;
+  return coding == Coding::kZeroPoint || coding == Coding::kTable ? 4 : 8;
+}
+// Where a word has its code i. But for a table's, a pair's codes lie half a word apart.
+ISOBIT_HOST_DEVICE constexpr int code_shift(Coding coding, int i) {
+  return coding == Coding::kTable ? 4 * i : i % 2 * 16 + i / 2 * code_bits(coding);
+}
+ISOBIT_HOST_DEVICE constexpr int code_bytes(Coding coding) {
+  return kTileOutputs * kChunk * code_bits(coding) / 8;
+}
+
+// Codes lie as [16 bytes of a quarter][row][quarter]. After them, each pair of neighbouring
+// outputs and each block has two f16 multipliers, and for kZeroPoint two zeros.
+ISOBIT_HOST_DEVICE constexpr int scale_bytes(Coding coding) {
+  if (coding == Coding::kDense) return 0;
+  return coding == Coding::kZeroPoint ? 8 : 4;
+}
+ISOBIT_HOST_DEVICE constexpr int record_bytes(Coding coding, int blocks) {
+  return code_bytes(coding) + kTileOutputs / 2 * blocks * scale_bytes(coding);
+}
+
+ISOBIT_HOST_DEVICE constexpr int code_offset(int output, int quarter, int vector) {
+  return 16 * ((vector * kTileOutputs + row_of_output(output)) * kQuarters + quarter);
+}
+// Of the scales of this output and its neighbour.
+ISOBIT_HOST_DEVICE constexpr int scale_offset(Coding coding, int output, int quarter,
+                                              int block_shift) {
+  return code_bytes(coding) +
+         ((output / 2 * kQuarters + quarter) >> block_shift) * scale_bytes(coding);
+}
+
+// The start of a packed weight. Then come the input that each packed column stands for, if they can
+// be out of order; each output's step; and the records, tile by tile.
+struct alignas(16) Header {
+  uint16_t entries[kLineBytes / 2];  // Zeros follow the first 16.
+};
+
+// A checked weight. Experts follow each other, each with whole tiles.
+struct Weight {
+  Coding coding;
+  int32_t block_shift;  // A block has 2^block_shift quarters.
+  int32_t terms;        // Of an activation: 2 at high precision.
+  int32_t matrices;
+  int32_t outputs;
+  int32_t inputs;
+  bool reordered;
+
+  [[nodiscard]] ISOBIT_HOST_DEVICE int32_t chunks() const { return ceil_div(inputs, kChunk); }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int32_t tiles() const { return ceil_div(outputs, kTileOutputs); }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int64_t all_tiles() const { return int64_t{matrices} * tiles(); }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int blocks() const { return kQuarters >> block_shift; }
+  [[nodiscard]] ISOBIT_HOST_DEVICE bool has_second_term() const {
+    return terms == 2 && coding == Coding::kDense;
+  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int record_bytes() const {
+    return linear::record_bytes(coding, blocks()) * (has_second_term() ? 2 : 1);
+  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE const int32_t* order(const uint8_t* packed) const {
+    return reordered ? reinterpret_cast<const int32_t*>(packed + sizeof(Header)) : nullptr;
+  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int64_t steps_offset(int64_t tile) const {
+    return kLineBytes + (reordered ? 4 * kChunk * chunks() : 0) + 4 * kTileOutputs * tile;
+  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int64_t record_offset(int64_t tile, int chunk) const {
+    return steps_offset(all_tiles()) + (tile * chunks() + chunk) * record_bytes();
+  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int64_t packed_bytes() const {
+    return record_offset(all_tiles(), 0);
+  }
+};
+
+// A row of the product has a slot, and neighbouring slots that take one matrix make a batch.
+struct alignas(16) Batch {
+  int32_t first_slot;  // A multiple of kSlabRows.
+  int32_t count;
+  int32_t matrix;
+
+  // Its count is not positive if it lies past the end.
+  [[nodiscard]] ISOBIT_HOST_DEVICE Batch part(int32_t index, int32_t size) const {
+    const int32_t left = count - index * size;
+    return {first_slot + index * size, left < size ? left : size, matrix};
+  }
+};
+
+// However the rows are shared among `experts` matrices.
+ISOBIT_HOST_DEVICE constexpr int32_t most_batches(int32_t rows, int32_t experts, int32_t size) {
+  const int32_t used = experts < 1 ? 1 : experts;
+  return rows <= used ? rows : used + (rows - used) / size;
+}
+
+// The parts of rounded activations.
+struct Rounded {
+  Slab* slabs;    // [terms][chunks][slots / 8]
+  float* ratios;  // [chunks][slots]
+  float* units;   // [slots]
+  int32_t slots;
+
+  // The grouped form's. Otherwise null, and a row's slot is its number.
+  int32_t* row_of_slot;  // -1 for a slot that only fills a slab.
+  int32_t* used;         // The counts of slots and of batches.
+  Batch* batches;
+
+  [[nodiscard]] ISOBIT_HOST_DEVICE Slab* slab(int chunk, int32_t slot) const {
+    return slabs + (int64_t{chunk} * slots + slot) / kSlabRows;
+  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE float* ratio(int chunk, int32_t slot) const {
+    return ratios + int64_t{chunk} * slots + slot;
+  }
+};
+
+}  // namespace isobit::linear

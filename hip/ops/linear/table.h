@@ -1,0 +1,44 @@
+// This family's rows of the tuning tables. tools/dev/tables rewrites this file.
+#pragma once
+
+#include "runtime/tuning/rows.h"
+
+namespace isobit::op {
+struct linear;
+}  // namespace isobit::op
+
+// clang-format off
+namespace isobit::tuning {
+
+template <>
+inline constexpr auto kRows<op::linear> = std::to_array<Row>({
+    {"coded-16", "coded-16x128", "sm_90"},
+    {"coded-16", "generic", "gfx90a gfx1100 gfx1201"},
+    {"coded-16", "tile-16x64", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"coded-64", "coded-64x64", "sm_90"},
+    {"coded-64", "limbs-64x64", "gfx90a gfx1100 gfx1201"},
+    {"coded-64", "tile-64x64", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"coded-8", "coded-8x128", "sm_90"},
+    {"coded-8", "generic", "gfx90a gfx1100 gfx1201"},
+    {"coded-8", "tile-16x64", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"coded-large", "coded-256x128", "sm_90"},
+    {"coded-large", "limbs-64x64", "gfx90a gfx1100 gfx1201"},
+    {"coded-large", "tile-64x64", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"dense-16", "dense-16x128", "sm_90"},
+    {"dense-16", "generic", "gfx90a gfx1100 gfx1201"},
+    {"dense-16", "tile-16x64", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"dense-512", "dense-128x256", "sm_90"},
+    {"dense-512", "limbs-64x64", "gfx90a gfx1100 gfx1201"},
+    {"dense-512", "tile-64x64", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"dense-64", "dense-64x64", "sm_90"},
+    {"dense-64", "limbs-64x64", "gfx90a gfx1100 gfx1201"},
+    {"dense-64", "tile-64x64", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"dense-large", "dense-128x192", "sm_90"},
+    {"dense-large", "limbs-64x64", "gfx90a gfx1100 gfx1201"},
+    {"dense-large", "tile-64x64", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"high", "generic", "gfx90a gfx1100 gfx1201"},
+    {"high", "tile-16x64", "sm_80 sm_89 sm_90 sm_100 sm_120 gfx942 gfx950"},
+});
+
+}  // namespace isobit::tuning
+// clang-format on
