@@ -88,7 +88,7 @@ def median_us(work: Call, repeats: int = 31) -> float:
     return statistics.median(times[1:])
 
 
-def graph_time_us(calls: Sequence[Call]) -> float:
+def graph_time_us(calls: Sequence[Call], repeats: int = 31) -> float:
     """The time of one call, given one for each set of buffers."""
     rounds = math.ceil(16 / len(calls))
     for call in calls:
@@ -97,7 +97,7 @@ def graph_time_us(calls: Sequence[Call]) -> float:
     with torch.cuda.graph(graph):
         for call in list(calls) * rounds:
             call()
-    return median_us(graph.replay) / (rounds * len(calls))
+    return median_us(graph.replay, repeats) / (rounds * len(calls))
 
 
 def copy_ceiling() -> float:

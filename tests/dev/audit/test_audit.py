@@ -17,7 +17,7 @@ sys.path[:0] = [str(ROOT / "tools" / "dev" / name) for name in ("audit", "tables
 import tables  # noqa: E402
 
 from audit import audit, check_resources, fallback_variants, selected_variants  # noqa: E402
-from listing import AuditError, Rule, users  # noqa: E402
+from listing import AuditError, Rule, is_on_grid, users  # noqa: E402
 
 VENDOR, ARCHITECTURES, COMPILER = sys.argv[1], sys.argv[2].split(","), sys.argv[3:]
 FORMS = {*ARCHITECTURES, *(["PTX"] if VENDOR == "nvidia" else [])}
@@ -61,6 +61,16 @@ class Audit(unittest.TestCase):
                 self.found(op), {}, [f for f in self.result.findings if op in f.symbol]
             )
         self.assertEqual([f for f in self.result.findings if "__cuda" in f.symbol], [])
+
+    def test_only_linears_float_route_may_use_float_matrices(self):
+        def symbol(op, variant, kernel):
+            entry = f"5entryINS_2op{len(op)}{op}ELi{variant}ELi256ELm64E"
+            return f"_ZN6isobit8platform3gpu{entry}NS_6linear3gpu{len(kernel)}{kernel}EEEv"
+
+        self.assertTrue(is_on_grid(symbol("linear", 2, "TileKernel")))
+        self.assertFalse(is_on_grid(symbol("linear", 0, "TileKernel")))
+        self.assertFalse(is_on_grid(symbol("linear", 2, "RoundKernel")))
+        self.assertFalse(is_on_grid(symbol("linear_pack", 2, "TileKernel")))
 
     def test_each_planted_instruction_is_caught_everywhere(self):
         for op, rule in [

@@ -6,7 +6,7 @@ from functools import cache
 
 from amd_code import Descriptor
 from flow import Dialect, Flow, Registers
-from listing import Instruction, Rule
+from listing import Instruction, Rule, is_on_grid
 
 # Round to nearest even, keep subnormals, and overflow to infinity.
 MODES = [
@@ -34,6 +34,9 @@ OPCODES = [
     (rf"{ALU}({EXACT}){FLOAT}", None),
     (rf"\w+{FLOAT}|[^a-z]", Rule.UNKNOWN),
 ]
+
+# CDNA 3's name for the one that has nothing to round on linear's grid. CDNA 2 spells it otherwise.
+GRID_OPCODE = "v_mfma_f32_16x16x16_f16"
 
 FROM_INTEGER = rf"{ALU}cvt_f32_[ui]"
 COPY = rf"{ALU}(mov_b|readfirstlane|accvgpr|xor_b32.*0x80000000)"
@@ -83,10 +86,12 @@ def is_in_exact_sequence(flow: Flow, at: int) -> bool:
     return False
 
 
-def check_code(code: list[Instruction]) -> Iterator[tuple[Rule, str]]:
+def check_code(symbol: str, code: list[Instruction]) -> Iterator[tuple[Rule, str]]:
     flow = Flow(code, Dialect(registers, COPY, branch="s_cbranch", jump="s_branch"))
     for at, instruction in enumerate(code):
         rule = rule_for(instruction.opcode)
+        if instruction.opcode == GRID_OPCODE and is_on_grid(symbol):
+            continue
         if rule is not None and not is_in_exact_sequence(flow, at):
             yield rule, str(instruction)
 

@@ -46,7 +46,7 @@ def check_file(file: CodeFile) -> Result:
     form = file.architecture
     if file.architecture.startswith("gfx"):
         functions, kernels = amd_code.functions(file), amd_code.kernels(file)
-        faults = [(symbol, amd_rules.check_code(code)) for symbol, code in functions]
+        faults = [(symbol, amd_rules.check_code(symbol, code)) for symbol, code in functions]
         faults += [(s, amd_rules.check_descriptor(one)) for s, one in amd_code.descriptors(file)]
     else:
         functions, kernels = nvidia_code.functions(file), nvidia_code.kernels(file)

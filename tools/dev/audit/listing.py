@@ -79,6 +79,12 @@ def users(symbol: str) -> list[tuple[str, int]]:
     return [(op, v) for op, bits in uses for v in range(32) if int(bits) >> v & 1]
 
 
+def is_on_grid(symbol: str) -> bool:
+    """Whether a kernel may use platform/grid_unit.h. Variant 0 is the integer route."""
+    is_product = re.search(r"6linear3gpu10(Ring|Tile)Kernel", symbol) is not None
+    return is_product and all(op == "linear" and variant > 0 for op, variant in users(symbol))
+
+
 def describe_kernel(
     architecture: str, symbol: str, registers: int, scratch: int, static_shared: int
 ) -> list[Kernel]:

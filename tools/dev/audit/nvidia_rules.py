@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from flow import Dialect, Flow, Registers
-from listing import Instruction, Rule, users
+from listing import Instruction, Rule, is_on_grid, users
 
 FLOAT = r"\.(b?f\d+|tf32|e\dm\d)"
 PTX_OPCODES = [
@@ -33,8 +33,15 @@ SASS_OPCODES = [
     (r"F2I.*\.B?F16", Rule.HALF_CONVERSION),
 ]
 
+# The float matrix instructions that have nothing to round on linear's grid.
+GRID_OPCODES = (
+    r"(HMMA\.16816\.F32|HGMMA\.64x\d+x16\.F32|"
+    r"mma\.sync\.aligned\.m16n8k16\.row\.col\.f32\.f16\.f16\.f32|"
+    r"wgmma\.mma_async\.sync\.aligned\.m64n\d+k16\.f32\.f16\.f16)$"
+)
+
 # Such as lut_dequantize and matmul_pack. hip/runtime/launch.h says why they must not signal.
-WRITES_WEIGHTS = r".*(quantize|_pack)$"
+WRITES_WEIGHTS = r".*(quantize|_pack|_expand)$"
 SIGNALS = ("PREEXIT", "griddepcontrol.launch_dependents")
 
 # The rare paths of correctly rounded operations, and integer division.
@@ -83,5 +90,11 @@ def check_code(symbol: str, code: list[Instruction]) -> Iterator[tuple[Rule, str
     flow = Flow(code, SASS)
     for at, instruction in enumerate(code):
         rule = rule_for(instruction.opcode)
+        if (
+            rule is Rule.MATRIX
+            and is_on_grid(symbol)
+            and re.match(GRID_OPCODES, instruction.opcode)
+        ):
+            continue
         if rule is not None and not is_in_exact_sequence(flow, at):
             yield rule, str(instruction)

@@ -28,6 +28,12 @@ if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit import vllm as vllm
     from isobit.bnb import dequantize_4bit as dequantize_4bit
     from isobit.bnb import pack_4bit as pack_4bit
+    from isobit.linear_product import Rounded as Rounded
+    from isobit.linear_product import linear as linear
+    from isobit.linear_product import linear_finish as linear_finish
+    from isobit.linear_product import linear_round as linear_round
+    from isobit.linear_product import linear_steps as linear_steps
+    from isobit.linear_weight import LinearWeight as LinearWeight
     from isobit.matmul import Linear as Linear
     from isobit.matmul import PackedWeight as PackedWeight
     from isobit.matmul import lut_matmul as lut_matmul

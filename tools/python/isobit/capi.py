@@ -45,6 +45,14 @@ MATMUL_FORMATS = {
     "ggml_iq4_nl": 7,
     "ggml_mxfp4": 8,
 }
+LINEAR_FORMATS = MATMUL_FORMATS | {
+    "dense": 32,
+    "fp8": 33,
+    "int8": 34,
+    "int4": 35,
+    "int4_asymmetric": 36,
+}
+PRECISIONS = {"standard": 0, "high": 1}
 NGRAM_COMBINES = {"xor": 1, "add": 2}
 NGRAM_BARRIERS = {"no_barrier": 0, "barrier_from_step_0": 1, "barrier_from_step_1": 2}
 NGRAM_FAULTS = {"token": 0, "modulus": 1, "row": 2, "offsets": 3, "slot": 4, "accepted": 5}
@@ -87,7 +95,8 @@ def _struct(name: str, layout: str, sized: bool = True) -> type[Struct]:
 
 
 context_options = _struct(
-    "context_options", "i32 backend device; i64 cpu_threads; text tuning_file"
+    "context_options",
+    "i32 backend device; i64 cpu_threads; text tuning_file; i32 integer_route reserved",
 )
 context_info = _struct(
     "context_info",
@@ -128,6 +137,9 @@ _HOST_PROTOTYPES = {
     "lut_dynamic_table": "ptr",
     "matmul_packed_bytes": "i32 ptr ptr",
     "lut_matmul_workspace_bytes": "i32 ptr ptr",
+    "linear_packed_bytes": "i32 ptr ptr",
+    "linear_rounded_bytes": "i32 ptr ptr",
+    "linear_workspace_bytes": "i32 ptr ptr",
     "gptq_plan_bytes": "i32 ptr ptr",
     "gptq_plan_create": "i32 ptr ptr ptr ptr",
     "gptq_plan_destroy": "void ptr",

@@ -6,7 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from isobit.linear_product import linear, linear_steps
+from isobit.linear_weight import LinearWeight
 from isobit.matmul import pack_lut
+from isobit.ops.linear import LAYOUT
 from isobit.ops.quantize import dynamic_table
 from isobit.ops.state import new_state_plan, state_plan
 
@@ -28,6 +31,7 @@ def examples(device: torch.device | str = "cpu") -> dict[str, Arguments]:
         return torch.randint(high, shape, generator=random, dtype=dtype)
 
     made = _weights(normal, below) | _mhc(normal) | _ngrams(normal, below) | _states(normal)
+    made |= _linear(normal)
     return {name: map_tensors(lambda t: t.to(device, copy=True), made[name]) for name in made}
 
 
@@ -159,4 +163,20 @@ def _states(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
             "gathered": [normal(2, 3, 8), normal(2, 5, dtype=torch.bfloat16)],
             "faults": step["faults"],
         },
+    }
+
+
+def _linear(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
+    values, x = normal(24, 160, dtype=torch.bfloat16), normal(3, 160, dtype=torch.bfloat16)
+    weight = LinearWeight.dense(values)
+    fields = {"packed": weight.data, **dict(zip(LAYOUT, weight.layout, strict=True))}
+    steps = linear_steps(x)[None]
+    totals = linear(x, weight, shard_steps=steps)
+    source = {"codes": values, "scales": None, "format": "dense", "shape": [24, 160]}
+    return {
+        "linear_pack": {"packed": torch.zeros_like(weight.data), "own_steps": None, **source},
+        "linear_expand": {**fields, "dtype": torch.float32},
+        "linear_round": {"x": x},
+        "linear": {"x": x, **fields, "bias": normal(24)},
+        "linear_finish": {"totals": totals, "shard_steps": steps, **fields, "dtype": x.dtype},
     }

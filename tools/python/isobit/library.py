@@ -93,6 +93,7 @@ class Context:
         device: int = 0,
         cpu_threads: int = 0,
         tuning_file: str | os.PathLike[str] | None = None,
+        integer_route: bool = False,
     ) -> None:
         self.library = library
         self.handle = ctypes.c_void_p()
@@ -101,6 +102,7 @@ class Context:
             device=device,
             cpu_threads=cpu_threads,
             tuning_file=os.fsencode(tuning_file) if tuning_file else None,
+            integer_route=integer_route,
         )
         library.call("context_create", ctypes.byref(options), ctypes.byref(self.handle))
         # Not at exit, when a daemon thread may still be inside a call.

@@ -114,6 +114,20 @@ def _whole_groups(
     return qzeros[source.to(qzeros.device)], scales[source], g_idx, piece
 
 
+def gptq_sizes(
+    qweight: Tensor, scales: Tensor, g_idx: Tensor | None, format: str, group_size: int | None
+) -> tuple[int, int, int]:
+    """N, K and the group size of a 4-bit layer."""
+    groups, outputs = sizes("scales", scales, "G", "N")
+    inputs = sizes("qweight", qweight, "rows", "columns")[0] * (1 if format == "awq" else 8)
+    if group_size is None:
+        group_size = evident_group_size(inputs, groups)
+    if group_size is None and g_idx is not None:
+        group_size = int((g_idx == 0).sum())
+    size = checked_group_size(group_size, inputs, groups) if inputs else -1
+    return outputs, inputs, size
+
+
 def pack_gptq(
     qweight: Tensor,
     qzeros: Tensor,
@@ -126,14 +140,8 @@ def pack_gptq(
     k_shard: Pair | None = None,
 ) -> PackedWeight:
     """Packs a 4-bit GPTQ or AWQ layer. See `gptq_dequantize`. A g_idx makes it synchronise."""
-    groups, outputs = sizes("scales", scales, "G", "N")
-    inputs = sizes("qweight", qweight, "rows", "columns")[0] * (1 if format == "awq" else 8)
-    if group_size is None:
-        group_size = evident_group_size(inputs, groups)
-    if group_size is None and g_idx is not None:
-        group_size = int((g_idx == 0).sum())
-    size = checked_group_size(group_size, inputs, groups) if inputs else -1
-    if groups == 1:
+    outputs, inputs, size = gptq_sizes(qweight, scales, g_idx, format, group_size)
+    if len(scales) == 1:
         size = -1 if inputs % 64 == 0 else inputs
     elif inputs % size != 0:
         qzeros, scales, g_idx, size = _whole_groups(qzeros, scales, g_idx, inputs, size)

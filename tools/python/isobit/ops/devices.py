@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from isobit.library import Context, Error, load
+from isobit.library import Context, Error, choose, load
 
 
 def gpu_vendor() -> str:
@@ -26,7 +26,12 @@ def gpu_context(index: int) -> Context:
         library = load(gpu_vendor())
         if gpu_vendor() == "amd":
             require_one_hip_runtime(Path("/proc/self/maps").read_text())
-        context = Context(library, "gpu", index, tuning_file=os.environ.get("ISOBIT_TUNING_FILE"))
+        route = os.environ.get("ISOBIT_INTEGER_ROUTE") or "0"
+        context = Context(
+            *(library, "gpu", index),
+            tuning_file=os.environ.get("ISOBIT_TUNING_FILE"),
+            integer_route=bool(choose("ISOBIT_INTEGER_ROUTE", route, {"0": 0, "1": 1})),
+        )
     except Error as error:
         raise Error(f"isobit cannot run on cuda:{index}: {error}") from None
     if context.tuning_warnings:

@@ -19,10 +19,64 @@ def _require_elements(name: str, held: int, shape: Sequence[int]) -> None:
         raise InvalidArgument(f"shape is {list(shape)}, but {name} holds {held} elements")
 
 
-def _needed(name: str, tensor: Tensor | None, format: str) -> Tensor:
+def needed(name: str, tensor: Tensor | None, format: str) -> Tensor:
     if tensor is None:
         raise InvalidArgument(f"format {format!r} needs {name}")
     return tensor
+
+
+def slice_fields(
+    format: str,
+    shape: Sequence[int],
+    block_size: int,
+    n_range: Sequence[int] | None,
+    k_range: Sequence[int] | None,
+) -> lut.Fields:
+    """Those that say which part of a source is packed, for either product."""
+    if len(shape) != 2:
+        raise InvalidArgument(f"shape is {list(shape)}; it must be [N, K]")
+    first_output, outputs = gptq.span("n_range", n_range, shape[0])
+    first_input, inputs = gptq.span("k_range", k_range, shape[1])
+    given = inside("weight", format=format, outputs=outputs, inputs=inputs, block_size=block_size)
+    given.update(first_output=first_output, first_input=first_input, source_inputs=shape[1])
+    return given
+
+
+def source_fields(
+    codes: Tensor,
+    scales: Tensor | None,
+    format: str,
+    shape: Sequence[int],
+    block_size: int,
+    table: Tensor | None,
+    nested: tuple[Tensor | None, Tensor | None, int, float],
+    qzeros: Tensor | None,
+    g_idx: Tensor | None,
+    gptq_format: str,
+) -> lut.Fields:
+    """Those of a 4-bit source, for either product."""
+    given: lut.Fields = {"codes": codes, "table": table}
+    if format.startswith("ggml_"):
+        require_type("blocks", codes.dtype, U8)
+        _require_elements("blocks", lut.ggml_elements(codes, format.removeprefix("ggml_")), shape)
+    elif format == "mxfp4":
+        given["scales"] = needed("scales", scales, format)
+        lut.require_mxfp4(codes, given["scales"])
+        require_type("codes", codes.dtype, U8)
+        require_shape("scales", scales, (shape[0], shape[1] // 32))
+        _require_elements("codes", 2 * codes.numel(), shape)
+    elif format == "gptq":
+        qzeros, scales = needed("qzeros", qzeros, format), needed("scales", scales, format)
+        require_shape("scales", scales, (*scales.shape[:1], shape[0]))
+        source = gptq.weight_fields(
+            given.pop("codes"), qzeros, scales, g_idx, gptq_format, 4, block_size, shape[1]
+        )
+        given |= inside("gptq", **source | {"group_size": block_size})
+    else:
+        _require_elements("codes", 2 * lut.byte_count(codes), shape)
+        blocks = lut.block_count("block_size", math.prod(shape), block_size)
+        given |= lut.scale_fields(blocks, needed("absmax", scales, format), *nested)
+    return given
 
 
 @operator()
@@ -45,43 +99,24 @@ def matmul_pack(
 ) -> Tensor:
     """The packed bytes of part of an [N, K] weight. `format` is a key of capi.MATMUL_FORMATS."""
     choose("format", format, capi.MATMUL_FORMATS)
-    if len(shape) != 2:
-        raise InvalidArgument(f"shape is {list(shape)}; it must be [N, K]")
-    first_output, outputs = gptq.span("n_range", n_range, shape[0])
-    first_input, inputs = gptq.span("k_range", k_range, shape[1])
-    given = inside("weight", format=format, outputs=outputs, inputs=inputs, block_size=block_size)
-    given.update(first_output=first_output, first_input=first_input, source_inputs=shape[1])
-    given.update(codes=codes, table=table)
-    if format.startswith("ggml_"):
-        require_type("blocks", codes.dtype, U8)
-        _require_elements("blocks", lut.ggml_elements(codes, format.removeprefix("ggml_")), shape)
-    elif format == "mxfp4":
-        given["scales"] = _needed("scales", scales, format)
-        lut.require_mxfp4(codes, given["scales"])
-        require_type("codes", codes.dtype, U8)
-        require_shape("scales", scales, (shape[0], shape[1] // 32))
-        _require_elements("codes", 2 * codes.numel(), shape)
-    elif format == "gptq":
-        qzeros, scales = _needed("qzeros", qzeros, format), _needed("scales", scales, format)
-        require_shape("scales", scales, (*scales.shape[:1], shape[0]))
-        source = gptq.weight_fields(
-            given.pop("codes"), qzeros, scales, g_idx, gptq_format, 4, block_size, shape[1]
-        )
-        given |= inside("gptq", **source | {"group_size": block_size})
-    else:
-        _require_elements("codes", 2 * lut.byte_count(codes), shape)
-        blocks = lut.block_count("block_size", math.prod(shape), block_size)
-        nested = nested_table, nested_absmax, nested_block_size, nested_offset
-        given |= lut.scale_fields(blocks, _needed("absmax", scales, format), *nested)
+    given = slice_fields(format, shape, block_size, n_range, k_range)
+    nested = nested_table, nested_absmax, nested_block_size, nested_offset
+    given |= source_fields(
+        codes, scales, format, shape, block_size, table, nested, qzeros, g_idx, gptq_format
+    )
     return run(Call("matmul_pack", codes), given, "packed", labels={"absmax_codes": "absmax"})
 
 
-def _expert_fields(call: Call, ids: Tensor, experts: int, shape: tuple[int, ...]) -> lut.Fields:
+def checked_ids(call: Call, ids: Tensor, experts: int, shape: tuple[int, ...]) -> Tensor:
     call.check("expert_ids", ids, (torch.int32, torch.int64), shape)
     in_range("the number of experts", experts, 1, 4096)
     if ids.dtype == torch.int64:  # As torch.topk gives them.
         ids = call.do(lambda ids: ids.clamp(-1, experts).int(), [ids])
-    return {"expert_ids": ids, "experts": experts}
+    return ids
+
+
+def _expert_fields(call: Call, ids: Tensor, experts: int, shape: tuple[int, ...]) -> lut.Fields:
+    return {"expert_ids": checked_ids(call, ids, experts, shape), "experts": experts}
 
 
 @operator()
