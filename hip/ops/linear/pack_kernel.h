@@ -26,17 +26,35 @@ struct PackKernel {
     RowBlock::Shared block;
   };
 
-  ISOBIT_DEVICE static Quarter floats(const Packing& packing, int32_t output, int32_t first) {
+  ISOBIT_DEVICE static auto quarter_of(const Packing& packing, const Entries& entries,
+                                       int32_t output, int32_t first) {
     const bool present = output < packing.weight.outputs;
-    if constexpr (kFrom == PackFrom::kFloats) {
-      return {packing.dense, present ? output : -1, first};
+    if constexpr (kFrom == PackFrom::kCodes) {
+      return CodedQuarter(packing, entries, output, first);
+    } else if constexpr (kFrom == PackFrom::kFloats) {
+      return Quarter(packing.dense, present ? output : -1, first);
     } else {
       return Quarter([&](int k) {
-        return present && first + k < packing.weight.inputs
-                   ? Source(packing).value(output, first + k)
-                   : 0;
+        const bool within = present && first + k < packing.weight.inputs;
+        return within ? Source(packing).value(output, first + k) : 0;
       });
     }
+  }
+
+  ISOBIT_DEVICE static float step_of(const Quarter& values) { return values.step(); }
+  ISOBIT_DEVICE static float step_of(const CodedQuarter& codes) {
+    return step_of_four<1>({codes.length()});
+  }
+
+  ISOBIT_DEVICE static void write(const Quarter& values, float step, const Weight& weight, int row,
+                                  uint8_t* record) {
+    Slab* slab = reinterpret_cast<Slab*>(record) + row / kSlabRows;
+    values.write(step, row % kSlabRows, RowBlock::quarter(), *slab,
+                 weight.has_second_term() ? slab + kTileOutputs / kSlabRows : nullptr);
+  }
+  ISOBIT_DEVICE static void write(const CodedQuarter& codes, float step, const Weight& /*weight*/,
+                                  int /*row*/, uint8_t* record) {
+    codes.write(step, record);
   }
 
   ISOBIT_DEVICE static void run(const Packing& packing, Shared& shared) {
@@ -54,34 +72,26 @@ struct PackKernel {
     const int row = block.row() % kTileOutputs;
     const int32_t output = block.row() - row + output_of_row(row);
     float step = 0;
-    block.for_each_chunk(weight.chunks(), [&](int /*chunk*/, int32_t first) {
-      if constexpr (kFrom == PackFrom::kCodes) {
-        const float length[] = {CodedQuarter(packing, shared.entries, output, first).length()};
-        step = numerics::larger_step(step, step_of_four(length));
-      } else {
-        step = numerics::larger_step(step, floats(packing, output, first).step());
+    // One loop for both passes, which halves the code and the time to compile it.
+    ISOBIT_NO_UNROLL
+    for (int pass = 0; pass < 2; ++pass) {
+      block.for_each_chunk(weight.chunks(), [&](int chunk, int32_t first) {
+        const auto values = quarter_of(packing, shared.entries, output, first);
+        if (pass == 0) {
+          step = numerics::larger_step(step, step_of(values));
+        } else if (chunk < weight.chunks()) {
+          write(values, step, weight, row, packing.record_of(output, chunk));
+        }
+      });
+      if (pass == 1) return;
+      step = step_to_pack(packing, output, block.largest(step));
+      const bool leads = RowBlock::quarter() == 0 && block.first_chunk() == 0;
+      if (packing.args.own_steps != nullptr) {
+        if (leads && output < weight.outputs) packing.args.own_steps[output] = step;
+        return;
       }
-    });
-    step = step_to_pack(packing, output, block.largest(step));
-
-    const bool leads = RowBlock::quarter() == 0 && block.first_chunk() == 0;
-    if (packing.args.own_steps != nullptr) {
-      if (leads && output < weight.outputs) packing.args.own_steps[output] = step;
-      return;
+      if (leads) packing.step_of(output) = step;
     }
-    if (leads) packing.step_of(output) = step;
-    block.for_each_chunk(weight.chunks(), [&](int chunk, int32_t first) {
-      if (chunk >= weight.chunks()) return;
-      uint8_t* record = packing.record_of(output, chunk);
-      if constexpr (kFrom == PackFrom::kCodes) {
-        CodedQuarter(packing, shared.entries, output, first).write(step, record);
-      } else {
-        Slab* slab = reinterpret_cast<Slab*>(record) + row / kSlabRows;
-        floats(packing, output, first)
-            .write(step, row % kSlabRows, RowBlock::quarter(), *slab,
-                   weight.has_second_term() ? slab + kTileOutputs / kSlabRows : nullptr);
-      }
-    });
   }
 };
 

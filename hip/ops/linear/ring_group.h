@@ -61,6 +61,8 @@ class RingGroup {
   // Where the registers allow it, the ratios are loaded while the unit works.
   static constexpr bool kLoadsEarly =
       kShape.slots <= 16 || (kShape.groups() == 2 && kCoding == Coding::kDense);
+  // Two groups cannot cover for each other's waits, so those come while the unit works too.
+  static constexpr bool kWaitsAhead = kLoadsEarly && kShape.slots == 128;
   static_assert(kCoding != Coding::kDense || !kShape.deep);
   using Unit = platform::WideGridUnit<kShape.slots>;
   using Totals = float[kWaves][kSums];
@@ -138,42 +140,52 @@ class RingGroup {
   }
 
   ISOBIT_DEVICE void add_chunk(const Item& item, Operand& operand, Ratios& ratios, int wave,
-                               bool last_wave, float (&totals)[kSums]) {
+                               bool last_wave, bool last_chunk, float (&totals)[kSums]) {
     const bool new_weights = wave == 0 || !kShape.deep;
     const bool new_rows = wave == 0 || kShape.deep;
-    if (new_weights) fetch(operand);
-    if (new_rows) x_.await_filled();
+    const bool spends_rows = last_wave || kShape.deep;
+    if (!kWaitsAhead && new_weights) fetch(operand);
+    if (!kWaitsAhead && new_rows) x_.await_filled();
+    const int weight_stage = operand.stage;
+    const int x_stage = x_.stage();
     typename Unit::Sums sums;
-    Unit unit(sums, &rings_.x[x_.stage()], item.batch_of(kShape, wave).count);
+    Unit unit(sums, &rings_.x[x_stage], item.batch_of(kShape, wave).count);
     if constexpr (kCoding == Coding::kDense) {
-      unit.start_in_memory(rings_.weights[operand.stage].bytes);
+      unit.start_in_memory(rings_.weights[weight_stage].bytes);
     } else {
       unit.start(operand.rows);
     }
-    if (kLoadsEarly && new_rows) load(ratios, x_.stage());
+    if (spends_rows) x_.advance();
+    if (kWaitsAhead && !(last_wave && last_chunk)) fetch(operand);
+    if (kLoadsEarly && new_rows) load(ratios, x_stage);
+    if (kWaitsAhead && last_wave && !last_chunk) x_.await_filled();
     unit.wait();
-    if (new_weights) arrive(rings_.weight_gates.drained[operand.stage]);
+    if (new_weights) arrive(rings_.weight_gates.drained[weight_stage]);
     if constexpr (kCoding != Coding::kDense) Unit::settle(operand.rows);
-    if constexpr (!kLoadsEarly) load(ratios, x_.stage());
+    if constexpr (!kLoadsEarly) load(ratios, x_stage);
+    if (kLoadsEarly && spends_rows) arrive(rings_.x_gates.drained[x_stage]);
     ISOBIT_UNROLL
     for (int i = 0; i < kSums; ++i) {
       const float ratio = numerics::float_of(ratios.of_slab[i / 4].word[i % 2]);
       totals[i] = numerics::add_chunk(sums[i], ratio, totals[i]);
     }
-    if (last_wave || kShape.deep) {
-      arrive(rings_.x_gates.drained[x_.stage()]);
-      x_.advance();
-    }
+    if (!kLoadsEarly && spends_rows) arrive(rings_.x_gates.drained[x_stage]);
   }
 
   ISOBIT_DEVICE void add_chunks(const Item& item, Totals& totals) {
     each(totals, [](float& total, int, int) { total = numerics::kWholeOrigin; });
+    const int chunks = product_.weight.chunks();
     const bool one_wave = item.waves(kShape) == 1;
-    for (int chunk = team_; chunk < product_.weight.chunks(); chunk += kShape.teams) {
-      Operand operand;
+    Operand operand;
+    if (kWaitsAhead && team_ < chunks) {
+      fetch(operand);
+      x_.await_filled();
+    }
+    for (int chunk = team_; chunk < chunks; chunk += kShape.teams) {
+      const bool last = chunk + kShape.teams >= chunks;
       Ratios ratios;
-      add_chunk(item, operand, ratios, 0, one_wave, totals[0]);
-      if (!one_wave) add_chunk(item, operand, ratios, 1, true, totals[kWaves - 1]);
+      add_chunk(item, operand, ratios, 0, one_wave, last, totals[0]);
+      if (!one_wave) add_chunk(item, operand, ratios, 1, true, last, totals[kWaves - 1]);
     }
     if constexpr (kShape.teams > 1) add_teams(totals);
   }

@@ -18,6 +18,7 @@ ISOBIT_HOST_DEVICE void make_entries(const Packing& packing, Entries& entries) {
   };
   uint32_t peak = 0;
   entries.not_finite = 0;
+  ISOBIT_NO_UNROLL
   for (int code = 0; code < 16; ++code) {
     if (!is_finite(entry(code))) {
       entries.not_finite |= 1U << code;
@@ -28,6 +29,7 @@ ISOBIT_HOST_DEVICE void make_entries(const Packing& packing, Entries& entries) {
   const int exponent = exponent_above(peak) < -100 ? -100 : exponent_above(peak);
   entries.unit = power_of_two(exponent - 18);
   for (uint16_t& half : entries.header.entries) half = 0;
+  ISOBIT_NO_UNROLL
   for (int code = 0; code < 16; ++code) {
     if (!is_finite(entry(code))) continue;
     entries.header.entries[code] = F16::round(entry(code) * power_of_two(18 - exponent) * kGridOne);
@@ -73,6 +75,7 @@ class Source {
 
   // For FP8 and integers whose blocks part a quarter, and which are therefore packed as dense.
   [[nodiscard]] ISOBIT_HOST_DEVICE float value(int32_t output, int32_t column) const {
+    if (packing_.format <= ISOBIT_LINEAR_DENSE) return 0;  // So that no other format is compiled.
     const uint32_t stored = code(output, column);
     const float entry = packing_.format == ISOBIT_LINEAR_FP8
                             ? numerics::widen_e4m3(stored)
