@@ -16,11 +16,25 @@ namespace {
 // Enough work for a thread's turn, in whole slabs so that threads share no cache line.
 int64_t rows_at_once(int chunks) { return kSlabRows * ceil_div(32, std::max(chunks, 1)); }
 
+// A slot that only fills a slab is a row of zeros. With one row of x there are seven of them.
+void clear_slot(const Rounding& work, int32_t slot) {
+  const Rounded& rounded = work.rounded;
+  for (int chunk = 0; chunk < work.terms * work.chunks(); ++chunk) {
+    for (auto& pair : rounded.slab(chunk, slot)->word) std::ranges::fill(pair[slot % kSlabRows], 0);
+  }
+  for (int chunk = 0; chunk < work.chunks(); ++chunk) *rounded.ratio(chunk, slot) = 0;
+  rounded.units[slot] = 0;
+}
+
 void round_slot(const Rounding& work, int32_t slot) {
   const Rounded& rounded = work.rounded;
   int32_t row = slot < work.rows ? slot : -1;
   if (work.routing.ids != nullptr) {
     row = rounded.row_of_slot[slot] < 0 ? -1 : rounded.row_of_slot[slot] / work.routing.top_k;
+  }
+  if (row < 0) {
+    if (work.own_steps == nullptr) clear_slot(work, slot);
+    return;
   }
   const int chunks = work.chunks();
   for (int chunk = 0; chunk < chunks; ++chunk) {
@@ -28,7 +42,7 @@ void round_slot(const Rounding& work, int32_t slot) {
     ISOBIT_FOR_CPU_TARGET(load_chunk)(work.x, row, chunk, values);
     const float step = ISOBIT_FOR_CPU_TARGET(step_of)(values);
     if (work.own_steps != nullptr) {
-      if (row >= 0) work.own_steps[int64_t{row} * chunks + chunk] = step;
+      work.own_steps[int64_t{row} * chunks + chunk] = step;
       continue;
     }
     *rounded.ratio(chunk, slot) = step;
@@ -38,9 +52,8 @@ void round_slot(const Rounding& work, int32_t slot) {
   }
   if (work.own_steps != nullptr) return;
   const float unit =
-      work.shards.steps == nullptr || row < 0
-          ? unit_of(
-                chunks, [&](int i) { return *rounded.ratio(i, slot); })
+      work.shards.steps == nullptr
+          ? unit_of(chunks, [&](int i) { return *rounded.ratio(i, slot); })
           : unit_of(work.shards.count(), [&](int i) { return work.shards.at(row, i); });
   rounded.units[slot] = unit;
   for (int chunk = 0; chunk < chunks; ++chunk) {

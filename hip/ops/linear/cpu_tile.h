@@ -1,0 +1,139 @@
+// One tile of outputs for a batch of rows, on the CPU. Each record is decoded once, and stays in
+// the first-level cache while the batch's rows pass it. Totals are in the order of a record's rows.
+#include "ops/linear/cpu_sums.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace isobit::linear::HWY_NAMESPACE {
+
+template <class Total>
+using RowTotals = Total[kTileOutputs];
+
+inline void decode_band(const Rounded& rounded, int chunk, int32_t slot, WholeBand& band) {
+  const Slab* slab = rounded.slab(chunk, slot);
+  const int row = slot % kSlabRows;
+  constexpr int kRowBytes = sizeof(Slab) / kSlabRows;
+  prefetch_lines(slab + 1, row * kRowBytes, kBandRows * kRowBytes);
+  decode_band(*slab, row, band);
+}
+
+inline void add_band(const Product& product, int chunk, int32_t slot, int rows,
+                     const WholeRecord* w, RowTotals<int32_t>* totals) {
+  WholeBand x;
+  Sums sums;
+  decode_band(product.rounded, chunk, slot, x);
+  sum_band(x, *w, rows, sums);
+  const Floats origin = repeat(numerics::kWholeOrigin);
+  const float* ratios = product.rounded.ratio(chunk, slot);
+  for (int row = 0; row < rows; ++row) {
+    const Floats ratio = repeat(ratios[row] * (numerics::kGridOne * numerics::kGridOne));
+    ISOBIT_UNROLL(4)
+    for (int n = 0; n < kTileOutputs; n += kLanes) {
+      const Floats sum = hn::ConvertTo(kLanesOf<float>, load(kLanesOf<int32_t>, &sums.of[row][n]));
+      const Words term =
+          hn::Sub(hn::BitCast(kLanesOf<uint32_t>, fused_multiply_add(sum, ratio, origin)),
+                  hn::BitCast(kLanesOf<uint32_t>, origin));
+      store(&totals[row][n], hn::Add(load(kLanesOf<uint32_t>, &totals[row][n]), term));
+    }
+  }
+}
+
+inline void add_band(const Product& product, int chunk, int32_t slot, int rows,
+                     const WholeRecord* w, RowTotals<int64_t>* totals) {
+  WholeBand x;
+  Sums first;
+  Sums of_second_x;
+  Sums of_second_w{};
+  decode_band(product.rounded, chunk, slot, x);
+  sum_band(x, w[0], rows, first);
+  if (product.weight.has_second_term()) sum_band(x, w[1], rows, of_second_w);
+  decode_band(product.rounded, product.weight.chunks() + chunk, slot, x);
+  sum_band(x, w[0], rows, of_second_x);
+  for (int row = 0; row < rows; ++row) {
+    const float ratio = *product.rounded.ratio(chunk, slot + row);
+    for (int n = 0; n < kTileOutputs; ++n) {
+      totals[row][n] += numerics::wide_term(first.of[row][n],
+                                            of_second_x.of[row][n] + of_second_w.of[row][n], ratio);
+    }
+  }
+}
+
+// The parts of Column for each of a tile's outputs.
+struct Columns {
+  float steps[kTileOutputs];
+  float biases[kTileOutputs];
+};
+
+// Output::write of `count` outputs, to floats.
+inline void write_floats(const Output& output, int32_t row, int32_t first, int count,
+                         const RowTotals<int32_t>& totals, float unit, const Columns& columns) {
+  float values[kTileOutputs];
+  for (int n = 0; n < kTileOutputs; n += kLanes) {
+    const Ints total =
+        hn::GatherIndex(kLanesOf<int32_t>, totals, load(kLanesOf<int32_t>, &kRowOfOutput[n]));
+    store(&values[n], fused_multiply_add(hn::ConvertTo(kLanesOf<float>, total),
+                                         hn::Mul(repeat(unit), load_floats(&columns.steps[n])),
+                                         load_floats(&columns.biases[n])));
+  }
+  numerics::with_float_format(output.dtype, [&]<class Format>(Format /*format*/) HWY_ATTR {
+    round_values<Format>(values, count, output.place<typename Format::Bits>(row, first));
+  });
+}
+
+template <class Total>
+void write_tile(const Product& product, const Batch& batch, int32_t tile,
+                const RowTotals<Total>* totals) {
+  const int32_t first = tile * kTileOutputs;
+  const int count = std::min(kTileOutputs, product.weight.outputs - first);
+  Columns columns;
+  for (int n = 0; n < kTileOutputs; ++n) {
+    const Column column = product.column(batch.matrix, first + n);
+    columns.steps[n] = column.step;
+    columns.biases[n] = column.bias;
+  }
+  for (int i = 0; i < batch.count; ++i) {
+    const int32_t row = product.row_of(batch.first_slot + i);
+    const float unit = product.rounded.units[batch.first_slot + i];
+    if constexpr (sizeof(Total) == 4) {
+      if (!product.output.takes_totals()) {
+        write_floats(product.output, row, first, count, totals[i], unit, columns);
+        continue;
+      }
+    }
+    for (int n = 0; n < count; ++n) {
+      product.output.write(row, first + n, totals[i][kRowOfOutput[n]], unit,
+                           {columns.steps[n], columns.biases[n]});
+    }
+  }
+}
+
+// `Total` is int64_t at high precision, and int32_t otherwise.
+template <class Total>
+void multiply_tile(const Product& product, const Batch& batch, int32_t tile) {
+  constexpr int kTerms = sizeof(Total) / 4;
+  // The share of the next record that each band fetches, so that memory works during the sums.
+  constexpr int kBandBytes = 8 * kCacheLine * kTerms * kTerms;
+  const Weight& weight = product.weight;
+  const WholeTable table(product.packed);
+  const int bytes = weight.record_bytes();
+  const uint8_t* record =
+      product.packed + weight.record_offset(int64_t{batch.matrix} * weight.tiles() + tile, 0);
+  alignas(64) RowTotals<Total> totals[batch_size(kTerms)];
+  std::memset(totals, 0, batch.count * sizeof totals[0]);
+  WholeRecord w[kTerms];
+  for (int chunk = 0; chunk < weight.chunks(); ++chunk, record += bytes) {
+    decode_record(weight, record, table, w[0]);
+    if constexpr (kTerms == 2) {
+      if (weight.has_second_term()) decode_dense(record + code_bytes(Coding::kDense), w[1]);
+    }
+    int fetched = weight.coding == Coding::kDense ? kBytesAhead : bytes;
+    for (int i = 0; i < batch.count; i += kBandRows, fetched += kBandBytes) {
+      if (fetched < bytes) prefetch_lines(record + bytes, fetched, kBandBytes);
+      add_band(product, chunk, batch.first_slot + i, std::min(kBandRows, batch.count - i), w,
+               totals + i);
+    }
+  }
+  write_tile<Total>(product, batch, tile, totals);
+}
+
+}  // namespace isobit::linear::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
