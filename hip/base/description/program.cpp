@@ -82,7 +82,7 @@ int64_t type_width(int64_t dtype) {
 
 Slot Program::new_slot() {
   if (lowest_computed_ == std::ssize(constants_)) {
-    fail(ISOBIT_INTERNAL_ERROR, "a description has more than 256 values");
+    fail(ISOBIT_INTERNAL_ERROR, "a description has more than 512 values");
   }
   return static_cast<Slot>(--lowest_computed_);
 }

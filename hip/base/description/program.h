@@ -14,8 +14,8 @@
 namespace isobit {
 
 // The place of a value.
-using Slot = uint8_t;
-using Values = std::array<int64_t, 256>;
+using Slot = uint16_t;
+using Values = std::array<int64_t, 512>;
 
 class Program {
  public:

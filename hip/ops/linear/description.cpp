@@ -175,7 +175,7 @@ void describe_product(Description& d) {
   using Args = isobit_linear_args;
   describe_output<Args>(d, "f32 f16 bf16 i32 i64");
   d.reserved(FIELD(reserved));
-  d.rule("y_dtype != ('i32' if weight.precision else 'i64')",
+  d.rule("y_dtype != 'i32' if weight.precision else y_dtype != 'i64'",
          "y_dtype must be ISOBIT_I32 for totals, or ISOBIT_I64 at high precision");
   d.rule("y_dtype != 'i32' and y_dtype != 'i64' or y % (8 if weight.precision else 4) == 0",
          "y is not aligned to its elements");
