@@ -72,8 +72,11 @@ def compare(isobit: Isobit, options: argparse.Namespace, n: int, k: int) -> None
     for m in ROWS:
         x = torch.randn(m, k)
         expected, y = torch.empty(m, n), torch.empty(m, n)
-        calls = [
-            partial(torch.mm, x, w.T, out=expected),
+        calls: list[Call] = [
+            # For one row, torch's product with a vector is its quickest.
+            partial(torch.mv, w, x[0], out=expected[0])
+            if m == 1
+            else partial(torch.mm, x, w.T, out=expected),
             product(isobit, dense, packed_dense, x, y),
             product(isobit, int4, packed_int4, x, torch.empty(m, n)),
         ]

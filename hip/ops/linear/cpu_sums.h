@@ -31,6 +31,8 @@ struct PairSum {
   Ints first;
   Ints second;
 
+  // On NEON, Ints{} is not zero.
+  HWY_INLINE void clear() { first = second = repeat(0); }
   HWY_INLINE void add(Words a, Words b) {
     first = hn::ReorderWidenMulAccumulate(kLanesOf<int32_t>, hn::BitCast(kRegisterOf<int16_t>, a),
                                           hn::BitCast(kRegisterOf<int16_t>, b), first, second);
@@ -44,6 +46,7 @@ struct PairSum {
 struct VnniPairSum {
   Ints sum;
 
+  HWY_INLINE void clear() { sum = repeat(0); }
   HWY_INLINE void add(Words a, Words b) {
     Ints copy = sum;  // With a member as the operand, GCC keeps the sums in memory.
     asm("vpdpwssd %2, %1, %0" : "+v"(copy.raw) : "v"(a.raw), "v"(b.raw));
@@ -59,7 +62,7 @@ HWY_NOINLINE void sum_rows(const WholeBand& x, const WholeRecord& w, size_t firs
   for (size_t first = 0; first < kTileOutputs; first += kVectors * kLanes) {
     Sum held[kRows * kVectors];
     ISOBIT_UNROLL(16)
-    for (int i = 0; i < kRows * kVectors; ++i) held[i] = Sum{};
+    for (int i = 0; i < kRows * kVectors; ++i) held[i].clear();
     HWY_UNROLL(1)
     for (int pair = 0; pair < kPairs; ++pair) {
       ISOBIT_UNROLL(4)
