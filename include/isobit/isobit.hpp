@@ -4,6 +4,7 @@
 #include "isobit/core.hpp"
 #include "isobit/describe.hpp"
 #include "isobit/gptq.hpp"
+#include "isobit/linear.hpp"
 #include "isobit/lut.hpp"
 #include "isobit/matmul.hpp"
 #include "isobit/mhc.hpp"

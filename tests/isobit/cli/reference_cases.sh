@@ -6,4 +6,4 @@ if [ ! -e "$1/check_cases.py" ]; then
   exit 77
 fi
 exec python3 -B "$1/check_cases.py" "$2" 'lut-*' 'bnb-*' 'ggml-*' 'mxfp4-*' \
-  'mhc-*' 'gptq-*' 'awq-*' 'matmul-*' 'bigram-*' 'ngram-*' 'state-*' 'wild-*' --backend cpu sim32 sim64
+  'mhc-*' 'gptq-*' 'awq-*' 'matmul-*' 'linear-*' 'bigram-*' 'ngram-*' 'state-*' 'wild-*' --backend cpu sim32 sim64

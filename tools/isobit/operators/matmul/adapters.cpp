@@ -36,13 +36,6 @@ void select_part(const Case& given, MatmulSource& source) {
   source.args.first_input = shard * source.weight.inputs;
 }
 
-int64_t experts_of(const Case& given) {
-  if (!given.has_tensor("expert_ids") && given.integer("experts", 0) == 0) return 0;
-  const int64_t experts = given.integer("experts");
-  require(experts > 0 && experts <= 4096, "attribute 'experts' is ", experts, ", not 1 to 4096");
-  return experts;
-}
-
 // A tensor `y` gives the output its stride, and what lies between its rows.
 Invoke finish_output(Frame& frame, Binding& binding, const char* outputs, isobit_dtype usual_type) {
   const Case& given = frame.given();
@@ -111,6 +104,13 @@ Invoke bind_matmul_combine(Frame& frame) {
 }
 
 }  // namespace
+
+int64_t experts_of(const Case& given) {
+  if (!given.has_tensor("expert_ids") && given.integer("experts", 0) == 0) return 0;
+  const int64_t experts = given.integer("experts");
+  require(experts > 0 && experts <= 4096, "attribute 'experts' is ", experts, ", not 1 to 4096");
+  return experts;
+}
 
 void add_matmul_adapters(std::vector<Adapter>& list) {
   list.push_back({"matmul_pack", bind_matmul_pack, matmul_pack_conformance_cases, kDigests,

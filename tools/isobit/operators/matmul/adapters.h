@@ -20,6 +20,9 @@ struct MatmulSource {
 
 MatmulSource bind_matmul_source(Frame& frame, int64_t inputs);
 
+// 0 for a plain product.
+int64_t experts_of(const Case& given);
+
 struct MatmulSpec {
   // nf4, fp4, table16, mxfp4, q4_0, iq4_nl, ggml-mxfp4, or GPTQ's v1, v1-gptqmodel, v2 or awq.
   std::string format = "nf4";
@@ -37,9 +40,19 @@ struct MatmulSpec {
   int64_t top_k = 1;
   int64_t padding = 0;  // Of the rows of x and y.
   bool special_values = false;
+  int64_t block_rows = 1;  // For `linear`, which has more formats.
 };
 
 Case make_matmul_case(Generator& generator, const MatmulSpec& spec);
+// All of that but the weight.
+void add_product_inputs(Generator& generator, const MatmulSpec& spec, Case& made);
+
+// What follows the operator's name in a case's.
+std::string product_name(const MatmulSpec& spec);
+std::string packing_name(const MatmulSpec& spec);
+
+// Every format and option of a weight, at an N and a K that fill no tile or segment evenly.
+std::vector<MatmulSpec> four_bit_weights();
 
 std::vector<Recipe> lut_matmul_conformance_cases();
 std::vector<Recipe> matmul_pack_conformance_cases();

@@ -7,27 +7,20 @@ namespace {
 
 std::string weight_name(const MatmulSpec& spec) {
   return concat(spec.format, spec.nested ? "-nested" : "", spec.act_order ? "-actorder" : "",
-                spec.scale_type == "F16" ? "" : "-" + lower_case(spec.scale_type) + "scales", "-b",
-                spec.block_size == -1 ? "all" : concat(spec.block_size));
+                spec.scale_type == "F16" ? "" : "-" + lower_case(spec.scale_type) + "scales",
+                spec.block_size == -1  ? "-ball"
+                : spec.block_size == 0 ? ""
+                                       : concat("-b", spec.block_size),
+                spec.block_rows == 1 ? "" : concat("x", spec.block_rows));
 }
 
 Recipe product(const MatmulSpec& spec) {
-  const auto named = [](const char* label, const std::string& type) {
-    return type.empty() ? "" : concat("-", label, lower_case(type));
-  };
-  return {concat("lut_matmul/", weight_name(spec), "-m", spec.rows, "-n", spec.outputs, "-k",
-                 spec.inputs, named("", spec.x_type), named("to", spec.y_type),
-                 named("bias", spec.bias_type),
-                 spec.experts > 0 ? concat("-top", spec.top_k, "of", spec.experts) : "",
-                 spec.padding > 0 ? concat("-padded", spec.padding) : "",
-                 spec.special_values ? "-special" : ""),
+  return {"lut_matmul/" + product_name(spec),
           [=](Generator& generator) { return make_matmul_case(generator, spec); }};
 }
 
 Recipe packing(const MatmulSpec& spec) {
-  return {concat("matmul_pack/", weight_name(spec), "-", spec.outputs, "x", spec.inputs,
-                 spec.special_values ? "-special" : ""),
-          [=](Generator& generator) {
+  return {"matmul_pack/" + packing_name(spec), [=](Generator& generator) {
             Case made = make_matmul_case(generator, spec);
             made.tensors.erase("x");
             return made;
@@ -60,8 +53,25 @@ Recipe combination(int64_t shards, const MatmulSpec& spec) {
           }};
 }
 
-// Every format and option of a weight, at an N and a K that fill no tile or segment evenly.
-std::vector<MatmulSpec> weights() {
+}  // namespace
+
+std::string product_name(const MatmulSpec& spec) {
+  const auto named = [](const char* label, const std::string& type) {
+    return type.empty() ? "" : concat("-", label, lower_case(type));
+  };
+  return concat(weight_name(spec), "-m", spec.rows, "-n", spec.outputs, "-k", spec.inputs,
+                named("", spec.x_type), named("to", spec.y_type), named("bias", spec.bias_type),
+                spec.experts > 0 ? concat("-top", spec.top_k, "of", spec.experts) : "",
+                spec.padding > 0 ? concat("-padded", spec.padding) : "",
+                spec.special_values ? "-special" : "");
+}
+
+std::string packing_name(const MatmulSpec& spec) {
+  return concat(weight_name(spec), "-", spec.outputs, "x", spec.inputs,
+                spec.special_values ? "-special" : "");
+}
+
+std::vector<MatmulSpec> four_bit_weights() {
   return {
       {.format = "nf4", .outputs = 21, .inputs = 576},
       {.format = "nf4", .outputs = 19, .inputs = 288, .block_size = 32},
@@ -80,14 +90,12 @@ std::vector<MatmulSpec> weights() {
   };
 }
 
-}  // namespace
-
 std::vector<Recipe> lut_matmul_conformance_cases() {
   std::vector<Recipe> cases;
   const std::array types{"BF16", "F16", "F32"};
   size_t turn = 0;
   // f32 outputs hide no difference.
-  for (MatmulSpec spec : weights()) {
+  for (MatmulSpec spec : four_bit_weights()) {
     spec.x_type = types.at(turn % 3);
     spec.y_type = "F32";
     spec.special_values = turn++ % 2 == 1;
@@ -141,7 +149,7 @@ std::vector<Recipe> lut_matmul_conformance_cases() {
 
 std::vector<Recipe> matmul_pack_conformance_cases() {
   std::vector<Recipe> cases;
-  for (MatmulSpec spec : weights()) {
+  for (MatmulSpec spec : four_bit_weights()) {
     spec.special_values = true;
     cases.push_back(packing(spec));
   }

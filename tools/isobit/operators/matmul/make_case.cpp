@@ -96,6 +96,11 @@ void add_special_rows(Generator& generator, Tensor& x) {
 Case make_matmul_case(Generator& generator, const MatmulSpec& spec) {
   Case made = make_weight(generator, spec);
   made.attributes["op"] = "lut_matmul";
+  add_product_inputs(generator, spec, made);
+  return made;
+}
+
+void add_product_inputs(Generator& generator, const MatmulSpec& spec, Case& made) {
   made.attributes["inputs"] = concat(spec.inputs);
   Tensor& x = made.tensors["x"] =
       generator.normal(spec.x_type, {spec.rows / spec.top_k, spec.inputs + spec.padding});
@@ -116,7 +121,6 @@ Case make_matmul_case(Generator& generator, const MatmulSpec& spec) {
     made.attributes["experts"] = concat(spec.experts);
     made.attributes["top_k"] = concat(spec.top_k);
   }
-  return made;
 }
 
 }  // namespace isobit::tools
