@@ -11,13 +11,15 @@ namespace isobit::tuning {
 bool can_run(const Device& device, int op, int variant) {
   const OperatorInfo& info = operators()[op];
   if (info.variants[variant].shared_bytes > device.shared_limit) return false;
+  const std::string_view only_on = info.variants[variant].only_on;
   switch (device.backend) {
     case ISOBIT_BACKEND_CPU:
       return false;
     case ISOBIT_BACKEND_GPU:
       return includes(target_for(device.architecture), info.rows, info.variants, variant);
     default:
-      return simulator_includes(info.rows, info.variants, variant);
+      return (only_on.empty() || only_on == device.architecture) &&
+             simulator_includes(info.rows, info.variants, variant);
   }
 }
 
