@@ -120,6 +120,7 @@ void describe_pack(Description& d) {
   d.output(FIELD(packed), FIELD(packed_bytes), packed_bytes<Args>)
       .aligned(kVectorBytes)
       .only_when("not own_steps");
+  d.has_work_when("weight.outputs or not own_steps");
   d.also_check(check_pack);
 }
 
@@ -147,6 +148,7 @@ void describe_round(Description& d) {
   d.output(FIELD(rounded), FIELD(rounded_bytes), bytes_to_round).aligned(kVectorBytes).optional();
   d.rule("not own_steps or not rounded", "own_steps and rounded are both set; give one of them");
   d.rule("own_steps or rounded or not inputs or not rows", "own_steps and rounded are both null");
+  d.has_work_when("rows and (inputs or rounded)");
 }
 
 // The fields that linear and linear_finish share.
