@@ -86,9 +86,12 @@ isobit_status isobit_context_create(const isobit_context_options* options,
   return isobit::guarded(__func__, [&] {
     isobit::require(context != nullptr, "context is null");
     *context = nullptr;
-    *context = isobit::create(options == nullptr ? isobit_context_options{}
-                                                 : isobit::read_struct(options, "options"))
-                   .release();
+    *context =
+        isobit::create(options == nullptr
+                           ? isobit_context_options{}
+                           : isobit::read_struct(options, "options",
+                                                 offsetof(isobit_context_options, integer_route)))
+            .release();
   });
 }
 
