@@ -16,8 +16,8 @@ from typing import Any
 import torch
 
 import isobit
-from isobit.examples import examples, map_tensors
-from isobit.ops import eager, matmul
+from isobit.examples import examples, function, map_tensors
+from isobit.ops import eager
 
 Call = Callable[[], object]
 CALLS, ROUNDS = 100, 41
@@ -85,8 +85,11 @@ def operators(device: str) -> dict[str, Call]:
     given = smallest(device)
     x, *fields = given["lut_matmul"].values()
     given["lut_matmul"] = {"x": x, "weight": isobit.PackedWeight(*fields)}
+    weight = isobit.LinearWeight.dense(x)
+    given["linear"], given["linear_round"] = {"x": x, "weight": weight}, {"x": x}
+    public = {name: getattr(isobit, name) for name in ("lut_matmul", "linear", "linear_round")}
     return {
-        f"`{name}`": calling(getattr(isobit, name, None) or getattr(matmul, name), arguments)
+        f"`{name}`": calling(public.get(name) or function(name), arguments)
         for name, arguments in given.items()
     }
 

@@ -15,9 +15,16 @@ import torch
 # So that a checkout needs no installed package.
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tools" / "python"))
 
-from isobit import capi
-from isobit.library import Context, Library
-from isobit.ops.call import DTYPES
+# The package describes its operators as it is imported, so it needs the library by then.
+_LIBRARY = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+_LIBRARY.add_argument(
+    "--library", type=Path, default=os.environ.get("ISOBIT_LIBRARY", "build/lib/libisobit.so")
+)
+os.environ["ISOBIT_LIBRARY"] = str(_LIBRARY.parse_known_args()[0].library.resolve())
+
+from isobit import capi  # noqa: E402
+from isobit.library import Context, Library  # noqa: E402
+from isobit.ops.call import DTYPES  # noqa: E402
 
 Call = Callable[[], object]
 
@@ -40,15 +47,13 @@ class Args:
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--library", type=Path, default=Path("build/lib/libisobit.so"))
+    parser = argparse.ArgumentParser(description=description, parents=[_LIBRARY])
     parser.add_argument("--tuning", type=Path, help="a file from 'isobit tune'")
     return parser
 
 
 def use_in_package(args: argparse.Namespace) -> None:
-    """Has the package's operators use the library and the tuning file that were named."""
-    os.environ["ISOBIT_LIBRARY"] = str(args.library.resolve())
+    """Has the package's operators use the tuning file that was named."""
     if args.tuning:
         os.environ["ISOBIT_TUNING_FILE"] = str(args.tuning)
 

@@ -81,7 +81,9 @@ def compare(peer: str, make: Maker, bits: float, shapes: list[tuple[int, int]]) 
     print("|---" * (len(ROWS) + 1) + "|")
     ratios = []
     for outputs, inputs in shapes:
-        pairs = [make(outputs, inputs) for _ in range(harness.set_count(outputs * inputs * bits / 8))]
+        pairs = [
+            make(outputs, inputs) for _ in range(harness.set_count(outputs * inputs * bits / 8))
+        ]
         cells = []
         for rows in ROWS:
             x = normal(rows, inputs)

@@ -1,10 +1,14 @@
 """Puts the library's own hardest operands through MMA-Sim's models of the vendors' matrix units."""
 
+import ctypes
+
 import pytest
 import torch
 
 import isobit
 
+# MMA-Sim compiles a file with OpenMP, but does not link its runtime.
+ctypes.CDLL("libgomp.so.1", ctypes.RTLD_GLOBAL)
 nvidia = pytest.importorskip("mmasim.nv_ptx")
 amd = pytest.importorskip("mmasim.amd")
 

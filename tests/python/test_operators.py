@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import isobit
-from isobit.examples import Arguments, bits, examples, map_tensors, outcome
+from isobit.examples import Arguments, bits, examples, function, map_tensors, outcome
 
 NAMES = list(examples())
 each_operator = pytest.mark.parametrize("name", NAMES)
@@ -42,7 +42,7 @@ def with_one_changed(name: str, change: Callable[[Tensor], Tensor]) -> Iterator[
 
 def test_every_operator_of_the_library_is_here() -> None:
     assert set(NAMES) == set(isobit.capi.LAUNCHES) >= set(isobit.library.load().operators())
-    for name in set(NAMES) - {"matmul_pack"}:
+    for name in set(NAMES) - {"matmul_pack", "linear_pack", "linear_expand"}:
         assert getattr(isobit, name).__doc__
 
 
@@ -62,8 +62,7 @@ def test_meta_tensors_give_the_shapes(name: str) -> None:
 @pytest.mark.parametrize(("backend", "dynamic"), [("aot_eager", True), ("inductor", False)])
 def test_one_compiled_graph_holds_them_all(device: str, backend: str, dynamic: bool) -> None:
     # The typed functions, so that those are traced too.
-    calls = {name: getattr(isobit, name, None) for name in NAMES}
-    calls.update(matmul_pack=op("matmul_pack"), lut_matmul=op("lut_matmul"))
+    calls = {name: function(name) for name in NAMES}
 
     @torch.compile(fullgraph=True, backend=backend, dynamic=dynamic)
     def compiled(arguments: dict[str, Arguments]) -> dict[str, Any]:
@@ -119,7 +118,7 @@ def test_a_broadcast_input_is_read_as_such(device: str) -> None:
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in NAMES if name != "ggml_dequantize"]
+    "name", [name for name in NAMES if name not in ("ggml_dequantize", "linear_expand")]
 )  # One tensor.
 def test_each_tensors_device_is_checked(name: str) -> None:
     for arguments in with_one_changed(name, lambda tensor: tensor.to("meta")):
@@ -146,7 +145,13 @@ def test_each_tensors_type_is_checked(name: str) -> None:
 @each_operator
 def test_each_tensors_shape_is_checked(name: str) -> None:
     # Tensors whose last dimension may be anything, such as tokens, a table or a plan's capacity.
-    free = {"bigram_hash": 2, "bigram_embed": 2, "ngram_hash": 3, "ngram_embed": 4}
+    free = {
+        "linear_round": 1,
+        "bigram_hash": 2,
+        "bigram_embed": 2,
+        "ngram_hash": 3,
+        "ngram_embed": 4,
+    }
     free |= {"ngram_commit": 2, "lut_quantize": 1, "lut_nest_scales": 1, "state_gather": 1}
     shortened = refusals(name, lambda t: t[..., : t.shape[-1] // 2] if t.dim() else t[None][:0])
     assert shortened.count(False) == free.get(name, 0)

@@ -14,12 +14,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import isobit
-from isobit.examples import bits, examples, map_tensors, outcome
-from isobit.ops import call, eager, matmul, replay
-
-
-def function(name):
-    return getattr(matmul, name, None) or getattr(isobit, name)
+from isobit.examples import bits, examples, function, map_tensors, outcome
+from isobit.ops import call, eager, replay
 
 
 @pytest.fixture(autouse=True, params=["native", "python"])

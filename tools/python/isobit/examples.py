@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import isobit
 from isobit.linear_product import linear, linear_steps
 from isobit.linear_weight import LinearWeight
 from isobit.matmul import pack_lut
-from isobit.ops.linear import LAYOUT
+from isobit.ops import linear as linear_ops
+from isobit.ops import matmul as matmul_ops
 from isobit.ops.quantize import dynamic_table
 from isobit.ops.state import new_state_plan, state_plan
 
@@ -33,6 +35,13 @@ def examples(device: torch.device | str = "cpu") -> dict[str, Arguments]:
     made = _weights(normal, below) | _mhc(normal) | _ngrams(normal, below) | _states(normal)
     made |= _linear(normal)
     return {name: map_tensors(lambda t: t.to(device, copy=True), made[name]) for name in made}
+
+
+def function(name: str) -> Any:
+    """The typed function that takes an example. The products' public ones take packed weights."""
+    return (
+        getattr(linear_ops, name, None) or getattr(matmul_ops, name, None) or getattr(isobit, name)
+    )
 
 
 def map_tensors(change: Callable[[Tensor], Any], value: Any) -> Any:
@@ -169,14 +178,14 @@ def _states(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
 def _linear(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
     values, x = normal(24, 160, dtype=torch.bfloat16), normal(3, 160, dtype=torch.bfloat16)
     weight = LinearWeight.dense(values)
-    fields = {"packed": weight.data, **dict(zip(LAYOUT, weight.layout, strict=True))}
+    fields = {"packed": weight.data, **dict(zip(linear_ops.LAYOUT, weight.layout, strict=True))}
     steps = linear_steps(x)[None]
     totals = linear(x, weight, shard_steps=steps)
     source = {"codes": values, "scales": None, "format": "dense", "shape": [24, 160]}
     return {
         "linear_pack": {"packed": torch.zeros_like(weight.data), "own_steps": None, **source},
         "linear_expand": {**fields, "dtype": torch.float32},
-        "linear_round": {"x": x},
+        "linear_round": {"x": x, "shard_steps": steps},
         "linear": {"x": x, **fields, "bias": normal(24)},
         "linear_finish": {"totals": totals, "shard_steps": steps, **fields, "dtype": x.dtype},
     }

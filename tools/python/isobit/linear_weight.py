@@ -201,11 +201,9 @@ def _pack(
 
     def pack(expert: int, packed: Tensor | None, own: Tensor | None, steps: Tensor | None) -> None:
         rest = dict(matrices[expert])
-        tensors = rest.pop("codes"), rest.pop("scales")
+        start = packed, own, rest.pop("codes"), rest.pop("scales"), format, shape
         with torch.no_grad():
-            ops.linear_pack(
-                packed, own, *tensors, format, shape, *kind, expert, *ranges, steps, **rest
-            )
+            ops.linear_pack(*start, *kind, expert, *ranges, steps, **rest)
 
     steps = None
     if largest := options.get("largest_steps"):

@@ -139,7 +139,7 @@ def linear_round(
 
 
 def _require_ids(experts: int, expert_ids: Tensor | None) -> None:
-    if (experts == 0) != (expert_ids is None):
+    if bool(experts) != (expert_ids is not None):
         raise InvalidArgument("expert_ids must be given for a weight of experts, and for no other")
 
 
@@ -205,7 +205,7 @@ def linear_finish(
     *rows, _ = sizes("totals", totals, "...", "N")
     kind = torch.int64 if precision == "high" else torch.int32
     call.check("totals", totals, (kind,), (*rows, outputs))
-    has_top_k = experts > 0 and totals.dim() == shard_steps.dim()
+    has_top_k = expert_ids is not None and totals.dim() == shard_steps.dim()
     layout = format, outputs, inputs, block_size, precision, experts, reordered
     given, shapes = _shard_fields(shard_steps, rows[:-1] if has_top_k else rows)
     given |= _weight_fields(packed, *layout)
