@@ -6,6 +6,7 @@ humming-kernels and bitsandbytes for their parts.
 """
 
 import functools
+import json
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -40,9 +41,9 @@ def dense(outputs: int, inputs: int) -> tuple[Product, Product]:
 
 def gptq(outputs: int, inputs: int) -> tuple[Product, Product]:
     from humming.layer import HummingLayer
+    from humming.tune import get_heuristics_config
 
     codes = (3 * normal(inputs, outputs) + 8).round().clamp(1, 15).int()
-    codes[::GROUP] = 15  # So that Humming's quantizer finds nearly the same scales.
     scales = normal(inputs // GROUP, outputs).abs() / 4 + 1
     shifts = torch.arange(0, 32, 4, device="cuda")[:, None]
     qweight = (codes.view(-1, 8, outputs) << shifts).sum(1).int()
@@ -54,7 +55,10 @@ def gptq(outputs: int, inputs: int) -> tuple[Product, Product]:
     ).cuda()
     layer.load_from_unquantized(weight.expand(torch.bfloat16))
     layer.transform()
-    return layer, ours(weight)
+    # Its own choices, but only for our sizes: it would take minutes to compile them all.
+    choices = get_heuristics_config(layer.humming_config)
+    used = [each for each in choices if any(each[0] <= rows <= each[1] for rows in ROWS)]
+    return functools.partial(layer, tuning_config=json.dumps(used)), ours(weight)
 
 
 def nf4(outputs: int, inputs: int) -> tuple[Product, Product]:

@@ -11,10 +11,11 @@
 namespace isobit::linear {
 inline namespace ISOBIT_TARGET {
 
-// The two entries for each byte of codes, repeated so that lanes use different banks.
-template <int kCopies>
+// The two entries for each byte of codes, repeated so that lanes use different banks. With rows of
+// 64 words, one permute of bytes makes an address.
+template <int kCopies, int kRowWords = kCopies>
 struct PairTable {
-  uint32_t word[256][kCopies];
+  uint32_t word[256][kRowWords];
 
   ISOBIT_DEVICE void fill(const uint8_t* packed, int thread, int threads) {
     const uint16_t* entries = reinterpret_cast<const Header*>(packed)->entries;
@@ -26,8 +27,15 @@ struct PairTable {
     }
   }
 
-  [[nodiscard]] ISOBIT_DEVICE uint32_t at(uint32_t byte) const {
-    return word[byte][threadIdx.x % kCopies];
+  // For byte `field` of `codes`.
+  [[nodiscard]] ISOBIT_DEVICE uint32_t at(uint32_t codes, int field) const {
+    const uint32_t copy = threadIdx.x % kCopies;
+    if constexpr (kRowWords == 64) {
+      const uint32_t offset = platform::permute_bytes(codes, 4 * copy, 0x5504 + 16 * field);
+      return platform::load_aligned<uint32_t>(reinterpret_cast<const uint8_t*>(word) + offset);
+    } else {
+      return word[platform::permute_bytes(codes, 0, 0x4440 + field)][copy];
+    }
   }
 };
 
@@ -64,8 +72,7 @@ class Decoder {
           subtract_halves(word >> (field / 2 * 8) & 0x000f000fU << shift, zero_ << shift),
           shift == 0 ? multiplier_ : multiply_halves(multiplier_, 0x2c002c00));
     } else if constexpr (kCoding == Coding::kTable) {
-      return multiply_halves(table.at(platform::permute_bytes(word, 0, 0x4440 + field)),
-                             multiplier_);
+      return multiply_halves(table.at(word, field), multiplier_);
     } else if constexpr (kCoding == Coding::kInt8) {
       return multiply_halves(subtract_halves(word >> (8 * field) & 0x00ff00ff, 0x00800080),
                              multiplier_);

@@ -26,11 +26,13 @@ class Epilogue {
         columns_{product.column(batch.matrix, first), product.column(batch.matrix, first + 1)} {
     ISOBIT_UNROLL
     for (int slab = 0; slab < kSlabs; ++slab) {
+      const uint32_t slot = batch.first_slot + lane_slot_ + kSlabRows * slab;
       units_[slab] = {};
-      if (kSlabRows * slab < batch.count) {
-        units_[slab] = platform::load_words<2>(product.rounded.units + batch.first_slot +
-                                               lane_slot_ + kSlabRows * slab);
-      }
+      rows_[slab] = {{slot, slot + 1}};
+      if (kSlabRows * slab >= batch.count) continue;
+      units_[slab] = platform::load_words<2>(product.rounded.units + slot);
+      if (product.is_grouped())
+        rows_[slab] = platform::load_words<2>(product.rounded.row_of_slot + slot);
     }
   }
 
@@ -60,7 +62,7 @@ class Epilogue {
                                 ? device::round_pair_to<numerics::F16>(low, high)
                                 : device::round_pair_to<numerics::BF16>(low, high);
       if (slot < batch_.count) {
-        const int32_t row = product_.row_of(batch_.first_slot + slot);
+        const uint32_t row = rows_[r / 2].word[r % 2];
         *reinterpret_cast<uint32_t*>(start + row * output.stride) = pair;
       }
     }
@@ -91,6 +93,7 @@ class Epilogue {
   int lane_slot_;
   Column columns_[2];
   platform::Words<2> units_[kSlabs];
+  platform::Words<2> rows_[kSlabs];
 };
 
 }  // namespace ISOBIT_TARGET

@@ -21,7 +21,9 @@ struct RingStorage {
     uint8_t bytes[record_bytes(kCoding, kQuarters)];
   };
   struct Absent {};
-  using Table = std::conditional_t<kCoding == Coding::kTable, PairTable<32>, Absent>;
+  // The wide table would leave several teams too few stages of many rows.
+  static constexpr int kTableWords = kShape.teams * kShape.slots <= 128 ? 64 : 32;
+  using Table = std::conditional_t<kCoding == Coding::kTable, PairTable<32, kTableWords>, Absent>;
   using Meeting =
       std::conditional_t<(kShape.teams > 1),
                          int32_t[kShape.waves][kShape.slots / 2][128 * kShape.across], Absent>;

@@ -7,6 +7,7 @@
 #include "ops/linear/problems.h"
 #include "ops/linear/quarter.h"
 #include "ops/linear/row_block.h"
+#include "platform/prefetch.h"
 
 namespace isobit::linear {
 inline namespace ISOBIT_TARGET {
@@ -26,6 +27,11 @@ struct RoundKernel {
 
   // More slots to a block write wider pieces, but leave fewer blocks.
   static int shift_for(int32_t rows) { return rows > 400 ? 2 : rows > 64 ? 1 : 0; }
+
+  // The product can then ask for its weights as soon as the one before it has gone.
+  ISOBIT_DEVICE static void warm_up(const Params& params) {
+    if (params.shift == 0) platform::let_next_kernel_warm_up();
+  }
 
   ISOBIT_DEVICE static void write_rows_without_expert(const Params& params) {
     const Routing& routing = params.rounding.routing;
