@@ -22,8 +22,8 @@ ROWS = [1, 16, 64, 256, 1024, 4096]
 GROUP = 128
 
 Product = Callable[[torch.Tensor], Any]
-# The peer's product and ours, for one new weight of a shape.
-Maker = Callable[[int, int], tuple[Product, Product]]
+# The peer's product, linear and perhaps lut_matmul, for one new weight of a shape.
+Maker = Callable[[int, int], tuple[Product, ...]]
 
 
 def normal(*shape: int) -> torch.Tensor:
@@ -34,12 +34,12 @@ def ours(weight: LinearWeight) -> Product:
     return lambda x: isobit.linear(x, weight)
 
 
-def dense(outputs: int, inputs: int) -> tuple[Product, Product]:
+def dense(outputs: int, inputs: int) -> tuple[Product, ...]:
     values = normal(outputs, inputs)
     return lambda x: torch.nn.functional.linear(x, values), ours(LinearWeight.dense(values))
 
 
-def gptq(outputs: int, inputs: int) -> tuple[Product, Product]:
+def gptq(outputs: int, inputs: int) -> tuple[Product, ...]:
     from humming.layer import HummingLayer
     from humming.tune import get_heuristics_config
 
@@ -58,10 +58,12 @@ def gptq(outputs: int, inputs: int) -> tuple[Product, Product]:
     # Its own choices, but only for our sizes: it would take minutes to compile them all.
     choices = get_heuristics_config(layer.humming_config)
     used = [each for each in choices if any(each[0] <= rows <= each[1] for rows in ROWS)]
-    return functools.partial(layer, tuning_config=json.dumps(used)), ours(weight)
+    packed = isobit.pack_gptq(qweight, qzeros, scales)
+    peer = functools.partial(layer, tuning_config=json.dumps(used))
+    return peer, ours(weight), lambda x: isobit.lut_matmul(x, packed)
 
 
-def nf4(outputs: int, inputs: int) -> tuple[Product, Product]:
+def nf4(outputs: int, inputs: int) -> tuple[Product, ...]:
     import bitsandbytes
 
     values = normal(outputs, inputs)
@@ -81,11 +83,12 @@ def require_near(got: torch.Tensor, expected: torch.Tensor, tolerance: float, wh
 
 
 def compare(peer: str, make: Maker, bits: float, shapes: list[tuple[int, int]]) -> None:
-    print(f"\n| µs: {peer} / isobit | M = {' | '.join(map(str, ROWS))} |")
+    names = f"{peer} / linear" + " / lut_matmul" * (make is gptq)
+    print(f"\n| µs: {names} | M = {' | '.join(map(str, ROWS))} |")
     print("|---" * (len(ROWS) + 1) + "|")
     ratios = []
     for outputs, inputs in shapes:
-        pairs = [
+        sets = [
             make(outputs, inputs) for _ in range(harness.set_count(outputs * inputs * bits / 8))
         ]
         cells = []
@@ -93,11 +96,11 @@ def compare(peer: str, make: Maker, bits: float, shapes: list[tuple[int, int]]) 
             x = normal(rows, inputs)
             # Humming quantizes the values again, which may move them by half a step.
             tolerance = 0.2 if make is gptq else 0.01
-            require_near(pairs[0][1](x), pairs[0][0](x), tolerance, f"{peer}, M = {rows}")
-            theirs, own = (time_each([pair[i] for pair in pairs], x, rows) for i in (0, 1))
-            cells.append(f"{theirs:.1f} / {own:.1f}" if own < 100 else f"{theirs:.0f} / {own:.0f}")
+            require_near(sets[0][1](x), sets[0][0](x), tolerance, f"{peer}, M = {rows}")
+            times = [time_each(list(each), x, rows) for each in zip(*sets, strict=True)]
+            cells.append(" / ".join(f"{t:.1f}" if t < 100 else f"{t:.0f}" for t in times))
             if rows >= 64 and (outputs, inputs) in SHAPES[1:]:
-                ratios.append(own / theirs)
+                ratios.append(times[1] / times[0])
         print(f"| {outputs} × {inputs} | {' | '.join(cells)} |", flush=True)
     mean = statistics.geometric_mean(ratios)
     print(f"From 64 rows on, two larger shapes: {mean:.2f}× its time, at worst {max(ratios):.2f}×")
