@@ -5,8 +5,8 @@
 #include <functional>
 #include <span>
 
-#include "ops/matmul/weight_model.h"
 #include "support/float_model.h"
+#include "support/four_bit_model.h"
 
 namespace isobit::test {
 namespace {
@@ -48,7 +48,7 @@ double segment_sum(const ModelWeight& weight, const RoundedRow& row, int64_t n, 
       exact += w * row.whole[column] - low_byte(w) * low_byte(row.whole[column]);
     }
     const double whole = round_f32(std::floor(static_cast<double>(exact) / 65536 + 0.5));
-    const double scale = weight.scale[n * weight.inputs + weight.order[c * weight.chunk]];
+    const double scale = weight.kept_scale[n * weight.inputs + weight.order[c * weight.chunk]];
     sum = std::fma(static_cast<float>(round_f32(whole * row.scale[c])), static_cast<float>(scale),
                    sum);
   }
@@ -125,7 +125,7 @@ tools::Tensors combine_model(const Case& given) {
 
 std::vector<double> exact_weight(const Case& given) {
   ModelWeight weight = read_model_weight(given);
-  for (size_t i = 0; i < weight.entry.size(); ++i) weight.entry[i] *= weight.scale[i];
+  for (size_t i = 0; i < weight.entry.size(); ++i) weight.entry[i] *= weight.kept_scale[i];
   return weight.entry;
 }
 

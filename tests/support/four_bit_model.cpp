@@ -1,4 +1,4 @@
-#include "ops/matmul/weight_model.h"
+#include "support/four_bit_model.h"
 
 #include <algorithm>
 #include <array>
@@ -52,10 +52,11 @@ void add(ModelWeight& weight, double entry, double whole, double scale) {
   weight.entry.push_back(entry);
   weight.whole.push_back(static_cast<int64_t>(whole));
   weight.scale.push_back(scale);
+  weight.kept_scale.push_back(scale);
 }
 
 void read_lut(const Case& given, ModelWeight& weight) {
-  const Table table = lut_table(given);
+  const Table& table = weight.table = lut_table(given);
   const std::vector<double> scales = lut_scales(given);
   const int64_t block = given.integer("block_size");
   double peak = 0;
@@ -75,7 +76,7 @@ void read_lut(const Case& given, ModelWeight& weight) {
 void read_blocks(const Case& given, ModelWeight& weight) {
   const bool is_ggml = given.has_attribute("type");
   const std::string type = is_ggml ? given.text("type") : "mxfp4";
-  Table table = with_negatives({0, 1, 2, 3, 4, 6, 8, 12});
+  Table& table = weight.table = with_negatives({0, 1, 2, 3, 4, 6, 8, 12});
   if (type == "q4_0") std::iota(table.begin(), table.end(), -8);
   if (type == "iq4_nl") {
     table = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
@@ -121,7 +122,8 @@ void read_gptq(const Case& given, ModelWeight& weight) {
                                                      : (word >> shift) + (format == "v1" ? 1 : 0);
       const double entry = static_cast<double>(code % 16) - zero % 16;
       const uint32_t bits = encode("F32", scales[group_of(k) * weight.outputs + n]);
-      add(weight, entry, 2048 * entry, decode("F32", bits - bits % 16));
+      add(weight, entry, 2048 * entry, decode("F32", bits));
+      weight.kept_scale.back() = decode("F32", bits - bits % 16);
     }
   }
 }
