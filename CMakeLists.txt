@@ -11,7 +11,7 @@ set(ISOBIT_ARCHITECTURES "" CACHE STRING
 set(ISOBIT_GPU_FLAGS "" CACHE STRING "More flags for the GPU compiler, such as -lineinfo")
 option(ISOBIT_TUNING "Compile every kernel variant, not only those that the tables select" OFF)
 option(ISOBIT_SANITIZE "Build host code with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(ISOBIT_PRECOMPILE "Precompile the third-party headers of the tests" OFF)
+option(ISOBIT_UNITY "Compile each folder of host code as one file, which is quicker from cold" ON)
 option(ISOBIT_WERROR "Treat warnings as errors" OFF)
 option(ISOBIT_BUILD_COMMAND "Build the isobit command" ${PROJECT_IS_TOP_LEVEL})
 option(ISOBIT_BUILD_TESTS "Build the tests, which need the command" OFF)
@@ -41,6 +41,9 @@ if(ISOBIT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  if(ISOBIT_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    set(ISOBIT_FUZZ ON)
+  endif()
 endif()
 
 # A C program's linker does not add these for the static library.
@@ -48,6 +51,7 @@ set(ISOBIT_CXX_RUNTIME ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER ISOBIT_CXX_RUNTIME INCLUDE REGEX "^((std)?c\\+\\+|m)$")
 
 find_package(Threads REQUIRED)
+include(tools/build/cmake/Unity.cmake)
 include(tools/build/cmake/Highway.cmake)
 if(SKBUILD_PROJECT_NAME STREQUAL "isobit")
   include(tools/build/package/Wheel.cmake)

@@ -11,8 +11,17 @@ add_library(isobit_internal_headers INTERFACE)
 target_include_directories(isobit_internal_headers INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/hip ${PROJECT_BINARY_DIR}/generated)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/hip/platform/")
+file(GLOB_RECURSE shared CONFIGURE_DEPENDS base/*.cpp cpu/*.cpp formats/*.cpp)
+file(GLOB_RECURSE runtime CONFIGURE_DEPENDS runtime/*.cpp)
+file(GLOB operators CONFIGURE_DEPENDS ops/*/*.cpp)
+# What computes stays apart, so that tests/build can compile it in other ways.
+isobit_join(shared hip.base EXCEPT "/thread_pool.cpp$")
+isobit_join(runtime hip.runtime)
+isobit_join(operators hip BY_FOLDER EXCEPT "/cpu[^/]*$")
+set(sources ${shared} ${runtime} ${operators} ${CMAKE_CURRENT_SOURCE_DIR}/ops/register.cpp platform/build.cpp)
+if(ISOBIT_FUZZ)
+  set_property(SOURCE ${runtime} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+endif()
 file(GLOB kernels CONFIGURE_DEPENDS ops/*/*.hip)
 set(ISOBIT_KERNEL_SOURCES ${kernels} PARENT_SCOPE)
 

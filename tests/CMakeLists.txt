@@ -18,26 +18,26 @@ list(REMOVE_DUPLICATES sources)
 list(FILTER sources EXCLUDE REGEX "/tests/(build|dev|fuzz|support)/")
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+isobit_join(support tests.support)
 add_library(isobit_test_support STATIC ${support})
 target_include_directories(isobit_test_support PUBLIC .)
 target_link_libraries(isobit_test_support PUBLIC isobit_tools GTest::gtest)
 target_compile_options(isobit_test_support PRIVATE -O1)
+target_compile_definitions(isobit_test_support PRIVATE ISOBIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-add_executable(isobit_tests ${sources})
+set(models ${sources})
+list(FILTER models EXCLUDE REGEX "_test.cpp$")
+list(FILTER sources INCLUDE REGEX "_test.cpp$")
+isobit_join(models models BY_FOLDER)
+isobit_join(sources tests BY_FOLDER)
+
+add_executable(isobit_tests ${sources} ${models})
 target_link_libraries(isobit_tests PRIVATE
   isobit_test_support isobit_bench isobit_simulator isobit_simulated_kernels GTest::gtest_main)
 add_dependencies(isobit_tests isobit_command)
 # Optimising assertion macros takes far longer than running them.
 target_compile_options(isobit_tests PRIVATE -O0)
-list(FILTER sources EXCLUDE REGEX "_test.cpp$")
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
-if(ISOBIT_PRECOMPILE)
-  target_precompile_headers(isobit_tests PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:<gtest/gtest.h$<ANGLE-R>>"
-    "$<$<COMPILE_LANGUAGE:CXX>:<nlohmann/json.hpp$<ANGLE-R>>")
-endif()
-set_source_files_properties(support/command.cpp PROPERTIES
-  COMPILE_DEFINITIONS ISOBIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+set_source_files_properties(${models} PROPERTIES COMPILE_OPTIONS -O1)
 gtest_discover_tests(isobit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 foreach(backend cpu sim32 sim64)
@@ -48,10 +48,14 @@ add_test(NAME ShippedLibrary COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/runtime/sh
          $<TARGET_FILE:isobit> $<TARGET_FILE:isobit_static>)
 
 find_package(Python3 3.11 REQUIRED)
-add_test(NAME CompareBuilds COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_compare_builds.py)
-add_test(NAME Layout.Tree COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/dev/check_layout.py)
-add_test(NAME Layout.PlantedFaults COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/test_check_layout.py)
-add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_tables.py)
+# These do not depend on the build.
+if(NOT ISOBIT_HAS_GPU)
+  add_test(NAME CompareBuilds COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_compare_builds.py)
+  add_test(NAME Layout.Tree COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/dev/check_layout.py)
+  add_test(NAME Layout.PlantedFaults COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/test_check_layout.py)
+  add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_tables.py)
+  add_test(NAME Unity.PlantedFaults COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/test_check_unity.py)
+endif()
 add_test(NAME SupportTable.Script COMMAND Python3::Interpreter -B
          ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_support_table.py $<TARGET_FILE:isobit_command>)
 add_test(NAME SupportTable.Readme COMMAND Python3::Interpreter -B
@@ -68,7 +72,7 @@ add_test(NAME ReferenceCases COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/isobit/cli
          ${ISOBIT_REFERENCE_CASES} $<TARGET_FILE:isobit_command>)
 set_tests_properties(ReferenceCases PROPERTIES SKIP_RETURN_CODE 77)
 
-if(ISOBIT_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+if(ISOBIT_FUZZ)
   add_subdirectory(fuzz)
 endif()
 

@@ -20,7 +20,8 @@ function(add_mutant name kernel file from to filter)
   add_executable(mutant_${name} ${overlay}/mutant.cpp
     $<FILTER:$<TARGET_OBJECTS:isobit_simulated_kernels>,EXCLUDE,/${replaced}>)
   target_include_directories(mutant_${name} BEFORE PRIVATE ${overlay})
-  target_compile_options(mutant_${name} PRIVATE -O0 -w)
+  # The sanitizers see the sound kernel, and here would only triple the time.
+  target_compile_options(mutant_${name} PRIVATE -O0 -g0 -w -fno-sanitize=all)
   # Templates that other kernel files instantiate too must not stand in for the mutated ones.
   target_compile_definitions(mutant_${name} PRIVATE simulated=mutated)
   target_link_libraries(mutant_${name} PRIVATE isobit_commands isobit_simulator)

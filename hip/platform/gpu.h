@@ -2,10 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "base/error.h"
-#include "config.h"
 #include "platform/device.h"
 
 namespace isobit::platform {
@@ -28,17 +26,6 @@ inline void check_grid(Grid grid, int threads) {
     fail(ISOBIT_UNSUPPORTED, "the sizes need a grid of ", grid.x, " x ", grid.y, " blocks of ",
          threads, " threads, which is too large for one launch");
   }
-}
-
-// Whether `test` holds for an architecture that this build has code for.
-template <class Test>
-constexpr bool any_built_architecture(const Test& test) {
-  // Each name in the list is followed by a space.
-  for (std::string_view rest = ISOBIT_ARCHITECTURES; !rest.empty();
-       rest.remove_prefix(rest.find(' ') + 1)) {
-    if (test(rest.substr(0, rest.find(' ')))) return true;
-  }
-  return false;
 }
 
 // An entry point. Each links itself into a list, which open_gpu loads.

@@ -24,6 +24,10 @@
 #include "runtime/sharing.h"
 #include "runtime/tuning/targets.h"
 
+#if !ISOBIT_SIMULATED
+#include "platform/architectures.h"
+#endif
+
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 

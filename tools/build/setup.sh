@@ -11,6 +11,21 @@ as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+# in_turn LOCK COMMAND...: the stages of tools/test run side by side, and share what they install.
+in_turn() {
+  mkdir -p "$ROOT/build"
+  (
+    flock 9
+    "${@:2}"
+  ) 9>"$ROOT/build/$1.lock"
+}
+
+apt_install() {
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
 install_packages() {
   if ! command -v apt-get >/dev/null; then
     echo "isobit: no apt-get here; assuming that the equivalents of these are installed: $*" >&2
@@ -23,14 +38,16 @@ install_packages() {
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   echo "isobit: installing ${missing[*]}" >&2
-  as_root apt-get update -qq >&2
-  as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  in_turn apt apt_install "${missing[@]}"
+}
+
+make_venv() {
+  [ -x "$VENV/bin/pip" ] || python3 -m venv "$VENV"
 }
 
 need_venv() {
   install_packages python3 python3-venv
-  [ -x "$VENV/bin/pip" ] || python3 -m venv "$VENV"
+  in_turn venv make_venv
 }
 
 install_python_packages() {
@@ -38,7 +55,7 @@ install_python_packages() {
   ! grep -qsxF -- "$*" "$stamp" || return 0
   need_venv
   echo "isobit: installing from PyPI into build/venv: $*" >&2
-  "$VENV/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+  in_turn venv "$VENV/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
   echo "$*" >>"$stamp"
 }
 
@@ -50,12 +67,14 @@ need_torch() {
   echo "isobit: installing into build/torch: torch $*" >&2
   rm -rf "$TORCH"
   if command -v micromamba >/dev/null && [ ! -e /dev/nvidiactl ]; then
-    micromamba create --yes --quiet --prefix "$TORCH" --channel conda-forge \
+    micromamba create --yes --quiet --no-pyc --prefix "$TORCH" --channel conda-forge \
       python=3.11 pip "pytorch=$1=cpu_generic*" >&2
   else
+    install_packages python3 python3-venv
     python3 -m venv "$TORCH"
   fi
-  PIP_ROOT_USER_ACTION=ignore "$TORCH/bin/python" -m pip install --quiet \
+  # The tests import few of these packages' thousands of modules, so none is compiled ahead.
+  PIP_ROOT_USER_ACTION=ignore "$TORCH/bin/python" -m pip install --quiet --no-compile \
     --disable-pip-version-check "torch==$1" "${@:2}" >&2
   echo "$*" >"$stamp"
 }

@@ -17,8 +17,6 @@
 namespace isobit::matmul {
 namespace {
 
-using Args = isobit_matmul_pack_args;
-
 // Whole numbers, shifted as far left as a signed byte allows.
 Header narrow_header(lut::BuiltinTable table, int shift) {
   Header header{.unit = static_cast<float>(128 >> shift)};
@@ -67,11 +65,12 @@ bool place_order(const Device& device, const Packing& packing, isobit_stream str
 
 }  // namespace
 
-void check_pack(const isobit_context& /*context*/, const Args& args) {
+void check_pack(const isobit_context& /*context*/, const isobit_matmul_pack_args& args) {
   four_bit::check_groups(args.gptq, args.weight->block_size);
 }
 
-void run_pack(const isobit_context& context, const Args& args, isobit_stream stream) {
+void run_pack(const isobit_context& context, const isobit_matmul_pack_args& args,
+              isobit_stream stream) {
   Packing packing{weight_of(*args.weight), args};
   if (args.gptq != nullptr) packing.gptq = gptq::settled(*args.gptq, "gptq");
   packing.header = builtin_header(packing.weight.format);

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "platform/architectures.h"
+
 namespace isobit::platform::vendor {
 
 // The runtime also reports no device when the user may not open the driver.

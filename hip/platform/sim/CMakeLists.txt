@@ -4,8 +4,9 @@
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost CONFIG REQUIRED COMPONENTS context GLOBAL)
 
-add_library(isobit_simulator OBJECT background.cpp gates.cpp grid_unit.cpp matrix.cpp
-            simulator.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+isobit_join(sources hip.simulator)
+add_library(isobit_simulator OBJECT ${sources})
 target_link_libraries(isobit_simulator PUBLIC isobit_internal_headers Boost::context)
 
 set_source_files_properties(${ISOBIT_KERNEL_SOURCES} PROPERTIES LANGUAGE CXX)

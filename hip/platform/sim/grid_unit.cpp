@@ -38,7 +38,7 @@ using Line = std::array<int32_t, kDepth>;
 
 // `word_at(step, k)` holds element k of that instruction's 16, and its neighbour.
 template <class WordAt>
-Line gather(const WordAt& word_at) {
+Line gather_line(const WordAt& word_at) {
   Line line{};
   for (int k = 0; k < kDepth; k += 2) {
     const uint32_t word = word_at(k / 16, k % 16);
@@ -51,7 +51,7 @@ Line gather(const WordAt& word_at) {
 
 // Core matrices of 8 lines by 8 values lie side by side along the depth.
 Line from_memory(const uint32_t* words, int index) {
-  return gather([&](int step, int k) {
+  return gather_line([&](int step, int k) {
     return words[index / 8 * 512 + (2 * step + k / 8) * 32 + index % 8 * 4 + k % 8 / 2];
   });
 }
@@ -99,7 +99,7 @@ class Unit {
   }
 
   [[nodiscard]] Line amd_line(const uint32_t* GridStep::* operand, int index) const {
-    return gather([&](int step, int k) {
+    return gather_line([&](int step, int k) {
       return (lane(16 * (k / 4) + index).step.*operand)[2 * step + k % 4 / 2];
     });
   }
@@ -108,14 +108,14 @@ class Unit {
     if (first_.a_in_memory != nullptr) {
       return from_memory(first_.a_in_memory, lane(0).thread % 128 / 32 * 16 + i);
     }
-    return gather([&](int step, int k) {
+    return gather_line([&](int step, int k) {
       return lane(4 * (i % 8) + k % 8 / 2).step.a[4 * step + 2 * (k / 8) + i / 8];
     });
   }
 
   [[nodiscard]] Line nvidia_column(int j) const {
     if (first_.instruction == GridInstruction::kWgmma) return from_memory(first_.b, j);
-    return gather(
+    return gather_line(
         [&](int step, int k) { return lane(4 * j + k % 8 / 2).step.b[2 * step + k / 8]; });
   }
 
@@ -123,7 +123,7 @@ class Unit {
   const GridStep& first_;
 };
 
-const char* execute(std::span<void* const> lanes) {
+const char* execute_on_grid(std::span<void* const> lanes) {
   const bool amd = static_cast<Unit::Offer*>(lanes[0])->step.instruction == GridInstruction::kMfma;
   if (std::ssize(lanes) != (amd ? 64 : 32)) return "uses a matrix instruction of another wave size";
   return Unit(lanes).multiply() ? nullptr
@@ -134,7 +134,7 @@ const char* execute(std::span<void* const> lanes) {
 
 void multiply_on_grid(const GridStep& step) {
   Unit::Offer offer{step, static_cast<int>(position.thread.x)};
-  run_on_wave(execute, &offer);
+  run_on_wave(execute_on_grid, &offer);
 }
 
 uint32_t multiply_halves(uint32_t a, uint32_t b) {

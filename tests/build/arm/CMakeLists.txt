@@ -11,16 +11,21 @@ add_subdirectory(${root} isobit EXCLUDE_FROM_ALL)
 
 # Only the code that computes is optimised, as in a release. The rest shares precompiled headers.
 file(GLOB_RECURSE library CONFIGURE_DEPENDS ${root}/hip/*.cpp)
+file(GLOB joined ${isobit_BINARY_DIR}/unity/*.cpp)
+list(APPEND library ${joined})
 file(GLOB computing CONFIGURE_DEPENDS ${root}/hip/ops/*/cpu*.cpp)
 list(REMOVE_ITEM library ${computing})
 set_property(SOURCE ${library} TARGET_DIRECTORY isobit_objects PROPERTY COMPILE_OPTIONS "")
 set_property(SOURCE ${computing} TARGET_DIRECTORY isobit_objects PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
 set(tools ${root}/tools/isobit)
-file(GLOB_RECURSE harness CONFIGURE_DEPENDS ${tools}/harness/*.cpp ${tools}/operators/*.cpp)
+file(GLOB harness CONFIGURE_DEPENDS ${tools}/harness/*.cpp)
+file(GLOB_RECURSE operators CONFIGURE_DEPENDS ${tools}/operators/*.cpp)
 list(FILTER harness EXCLUDE REGEX "/(case_file|gpu_machine).cpp$")
-target_sources(isobit_objects PRIVATE
-  ${harness} ${tools}/files/tensor.cpp ${tools}/conformance/digest.cpp conform.cpp sha256sum.cpp)
+isobit_join(harness harness)
+isobit_join(operators tools BY_FOLDER)
+target_sources(isobit_objects PRIVATE ${harness} ${operators}
+  ${tools}/files/tensor.cpp ${tools}/conformance/digest.cpp conform.cpp sha256sum.cpp)
 target_include_directories(isobit_objects PRIVATE ${tools})
 target_precompile_headers(isobit_objects PRIVATE
   <algorithm> <array> <cmath> <functional> <map> <memory> <span> <sstream> <string> <vector>)

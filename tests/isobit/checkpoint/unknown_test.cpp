@@ -5,8 +5,6 @@
 namespace isobit::test {
 namespace {
 
-using tools::Tensor;
-
 class CheckpointUnknowns : public CheckpointTest {
  protected:
   CheckpointUnknowns() {

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "config.h"
+#include "platform/build.h"
 #include "runtime/operators.h"
 
 namespace isobit::test {
@@ -73,7 +73,7 @@ TEST_F(MachineCode, OrderAndUnselectedVariantsChangeNothing) {
 }
 
 TEST_F(MachineCode, ThisProgramHasItForEachOperatorAndArchitecture) {
-  std::istringstream built(ISOBIT_ARCHITECTURES);
+  std::istringstream built{std::string(platform::built_architectures())};
   size_t count = 0;
   for (std::string architecture; built >> architecture; ++count) {
     EXPECT_EQ(tools::built_machine_code().at(architecture).size(), operators().size());

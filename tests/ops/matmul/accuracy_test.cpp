@@ -16,7 +16,7 @@ constexpr int64_t kRows = 4;
 constexpr int64_t kOutputs = 48;
 constexpr int64_t kInputs = 1024;
 
-Case make(const std::string& format, int64_t block_size = 64) {
+Case layer_case(const std::string& format, int64_t block_size = 64) {
   tools::Generator generator("accuracy");
   return make_matmul_case(generator, {.format = format,
                                       .rows = kRows,
@@ -73,15 +73,16 @@ void scale_x(Case& given, const Factor& factor) {
 }
 
 TEST(MatmulAccuracy, OnNormalDataIsSetByTheTablesRounding) {
-  for (const char* format : {"nf4", "table16"}) EXPECT_LT(our_error(make(format)), 1e-4) << format;
+  for (const char* format : {"nf4", "table16"})
+    EXPECT_LT(our_error(layer_case(format)), 1e-4) << format;
   // These tables are exact.
   for (const char* format : {"fp4", "v1", "awq", "mxfp4", "q4_0", "iq4_nl", "ggml-mxfp4"}) {
-    EXPECT_LT(our_error(make(format, 32)), 3e-6) << format;
+    EXPECT_LT(our_error(layer_case(format, 32)), 3e-6) << format;
   }
 }
 
 TEST(MatmulAccuracy, OnHeavyTailsBeatsBf16) {
-  Case given = make("nf4");
+  Case given = layer_case("nf4");
   tools::Generator random("tails");
   scale_x(given, [&](int64_t) { return 1e4 / static_cast<double>(random.between(1, 10000)); });
   EXPECT_LT(our_error(given), bf16_error(given) / 10);
@@ -89,7 +90,7 @@ TEST(MatmulAccuracy, OnHeavyTailsBeatsBf16) {
 
 TEST(MatmulAccuracy, WithMassiveChannelsBeatsBf16EvenWhereTheirWeightsAreZero) {
   for (const int64_t period : {1024, 64}) {
-    Case given = make("nf4");
+    Case given = layer_case("nf4");
     scale_x(given, [&](int64_t k) { return k % period == 0 ? 3000 : 1; });
     EXPECT_LT(our_error(given), bf16_error(given) / 10) << period;
     std::vector<uint8_t>& codes = given.tensors["codes"].bytes;

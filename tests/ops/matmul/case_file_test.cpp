@@ -7,7 +7,7 @@ namespace {
 
 using tools::Case;
 
-Case make(const tools::MatmulSpec& spec) {
+Case file_case(const tools::MatmulSpec& spec) {
   tools::Generator generator("case");
   return make_matmul_case(generator, spec);
 }
@@ -22,14 +22,14 @@ std::string error_with_shape(Case given, const std::string& name, const tools::S
 }
 
 TEST(MatmulCaseFiles, AWeightsRowsMustHaveTheLengthOfXs) {
-  const Case nf4 = make({.outputs = 8, .inputs = 128});
+  const Case nf4 = file_case({.outputs = 8, .inputs = 128});
   for (const tools::Shape& shape : {tools::Shape{512}, {512, 1}, {2, 4, 64}}) {
     EXPECT_EQ(error_with_shape(nf4, "codes", shape), "no error");
   }
   for (const tools::Shape& shape : {tools::Shape{32, 16}, {4, 128}, {2, 2, 128}}) {
     EXPECT_TRUE(contains(error_with_shape(nf4, "codes", shape), "64 bytes for each output"));
   }
-  const Case mxfp4 = make({.format = "mxfp4", .outputs = 8, .inputs = 128});
+  const Case mxfp4 = file_case({.format = "mxfp4", .outputs = 8, .inputs = 128});
   EXPECT_EQ(error_with_shape(mxfp4, "blocks", {2, 4, 4, 16}), "no error");
   EXPECT_TRUE(contains(error_with_shape(mxfp4, "blocks", {2, 8, 2, 16}), "K is 128"));
   EXPECT_TRUE(contains(error_with_shape(nf4, "x", {1, 1, 128}), "not [M, K]"));
@@ -38,7 +38,7 @@ TEST(MatmulCaseFiles, AWeightsRowsMustHaveTheLengthOfXs) {
 
 TEST(MatmulCaseFiles, AttributesMustSuitTheTensors) {
   const auto error_with = [](const std::string& name, const std::string& value) {
-    Case given = make({.outputs = 8, .inputs = 128});
+    Case given = file_case({.outputs = 8, .inputs = 128});
     given.attributes[name] = value;
     return error_of([&] { run(given); });
   };
@@ -48,7 +48,7 @@ TEST(MatmulCaseFiles, AttributesMustSuitTheTensors) {
 }
 
 TEST(MatmulCaseFiles, NestedScalesMayHaveACheckpointsNames) {
-  Case given = make({.outputs = 8, .inputs = 128, .nested = true});
+  Case given = file_case({.outputs = 8, .inputs = 128, .nested = true});
   const tools::Tensors expected = run(given);
   given.tensors["nested_quant_map"] = given.tensors.extract("nested_table").mapped();
   EXPECT_EQ(run(given), expected);

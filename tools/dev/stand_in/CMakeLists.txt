@@ -1,6 +1,8 @@
 # The stand-in HIP runtime, and an executor that records launches. See docs/emulation.md.
 
-add_library(isobit_stand_in SHARED bundle.cpp gpus.cpp runtime.cpp)
+set(sources bundle.cpp gpus.cpp runtime.cpp)
+isobit_join(sources stand_in)
+add_library(isobit_stand_in SHARED ${sources})
 target_include_directories(isobit_stand_in PUBLIC .. PRIVATE ../../isobit)
 target_compile_options(isobit_stand_in PRIVATE ${ISOBIT_RUNTIME_FLAGS} -O0)
 target_link_libraries(isobit_stand_in PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -30,9 +30,9 @@ Tensor quant_map(isobit_lut_format format) {
 }
 
 // One weight, and the tensors that take its place.
-class Layer {
+class PlainLayer {
  public:
-  Layer(const SourceTensor& weight, bool transposed, const QuantizeSettings& settings)
+  PlainLayer(const SourceTensor& weight, bool transposed, const QuantizeSettings& settings)
       : weight_(&weight),
         transposed_(transposed),
         settings_(&settings),
@@ -199,7 +199,7 @@ RewriteSummary quantize_checkpoint(const Context& context, const RewriteRequest&
     }
     Rewrite rewrite;
     for (const SourceTensor* weight : layers.weights) {
-      const Layer layer(*weight, is_conv1d(checkpoint, weight->name), settings);
+      const PlainLayer layer(*weight, is_conv1d(checkpoint, weight->name), settings);
       rewrite.layers[weight->name] = {{weight}, layer.tensors(), layer};
     }
     if (checkpoint.config()) rewrite.config = quantized_config(checkpoint, layers, settings);

@@ -8,6 +8,7 @@
 #include "files/sha256.h"
 #include "harness/adapter.h"
 #include "harness/execute.h"
+#include "platform/build.h"
 #include "runtime/context.h"
 #include "runtime/operators.h"
 
@@ -56,11 +57,11 @@ Json describe_operator(const Context& context, int index) {
 
 Json describe(const Context& context) {
   const isobit_context_info chosen = context.info();
-  const std::string_view built = ISOBIT_ARCHITECTURES;
+  const std::string_view built = platform::built_architectures();
   Json json = {{"version", isobit_version()},
-               {"compiler", ISOBIT_GPU_COMPILER},
+               {"compiler", platform::built_compiler()},
                {"machine_code", tools::built_machine_code()},
-               {"vendor", ISOBIT_GPU_VENDOR},
+               {"vendor", platform::built_vendor()},
                {"architectures", built.empty() ? "none" : built.substr(0, built.size() - 1)},
                {"tuning_build", ISOBIT_TUNING != 0},
                {"backend", tools::backend_name(chosen.backend)},

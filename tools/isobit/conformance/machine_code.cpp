@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/error.h"
-#include "config.h"
 #include "files/file.h"
 #include "files/sha256.h"
+#include "platform/build.h"
 #include "runtime/operators.h"
 #include "runtime/tuning/targets.h"
 #include "runtime/tuning/tuning.h"
@@ -68,7 +68,7 @@ std::vector<TableRow> built_in_table(const std::string& architecture) {
 }
 
 std::map<std::string, MachineCode> read_own_code() {
-  if (ISOBIT_HAS_GPU == 0) return {};
+  if (platform::built_architectures().empty()) return {};
   std::map<std::string, std::vector<KernelDigest>> kernels;
   try {
     const File program = File::open("/proc/self/exe");

@@ -4,11 +4,11 @@
 #include <random>
 
 #include "base/error.h"
-#include "config.h"
 #include "conformance/machine_code.h"
 #include "conformance/stand_in_name.h"
 #include "files/sha256.h"
 #include "harness/execute.h"
+#include "platform/build.h"
 #include "runtime/context.h"
 #include "runtime/operators.h"
 
@@ -52,7 +52,7 @@ Report start_report(const Context& context) {
   report.architecture = device.architecture;
   report.backend = backend_name(device.backend);
   report.driver = on_gpu ? device.driver : "none";
-  report.compiler = on_gpu ? ISOBIT_GPU_COMPILER : kHostCompiler;
+  report.compiler = on_gpu ? platform::built_compiler() : kHostCompiler;
   report.library_version = isobit_version();
   report.run_id = random_id();
   report.suite_size = 0;

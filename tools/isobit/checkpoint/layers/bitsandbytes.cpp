@@ -12,7 +12,7 @@
 namespace isobit::tools {
 namespace {
 
-struct Layer {
+struct LutLayer {
   isobit_lut_dequantize_args args{};  // For the whole weight, without pointers.
   const SourceTensor* codes = nullptr;
   const SourceTensor* absmax = nullptr;
@@ -22,7 +22,7 @@ struct Layer {
 
 // A piece is whole blocks. With nested scales every size is a power of two, so a piece is whole
 // nested blocks too, or lies within one.
-void write_layer(const Layer& layer, Stage& stage, isobit_dtype dtype) {
+void write_layer(const LutLayer& layer, Stage& stage, isobit_dtype dtype) {
   isobit_lut_dequantize_args args = layer.args;
   args.dtype = dtype;
   const int64_t piece = ceil_div(Stage::kPieceElements, args.block_size) * args.block_size;
@@ -56,7 +56,7 @@ void write_layer(const Layer& layer, Stage& stage, isobit_dtype dtype) {
   }
 }
 
-auto writer(const Layer& layer) {
+auto writer(const LutLayer& layer) {
   return [layer](Stage& stage, isobit_dtype dtype) { write_layer(layer, stage, dtype); };
 }
 
@@ -67,7 +67,7 @@ int64_t power_of_two(const Json& state, const std::string& key, int64_t low, int
   return value;
 }
 
-void parse_state(const Json& state, const std::string& named_type, Layer& layer,
+void parse_state(const Json& state, const std::string& named_type, LutLayer& layer,
                  Conversion& plain) {
   const std::string type = lower_case(as_text(member(state, "quant_type"), "quant_type"));
   require(type == "nf4" || type == "fp4", "quant_type '", type, "' is not supported");
@@ -104,7 +104,7 @@ void check_quant_map(const SourceTensor& map, isobit_lut_format format) {
 Conversion four_bit(const Settings& settings, const SourceTensor& state, size_t marker) {
   const Checkpoint& checkpoint = settings.checkpoint;
   Conversion plain{state.name.substr(0, marker)};
-  Layer layer;
+  LutLayer layer;
   const Tensor text = state.load();
   located(state.place(), [&] {
     const Json values = parse_json_object(std::string(text.bytes.begin(), text.bytes.end()));

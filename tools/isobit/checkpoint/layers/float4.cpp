@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kTileRows = 128;
 
-struct Layer {
+struct Float4Layer {
   const SourceTensor* codes;
   const SourceTensor* scales;
   const SourceTensor* tensor_scale = nullptr;  // NVFP4 only.
@@ -19,13 +19,13 @@ struct Layer {
 
 bool is_e8m0(const SourceTensor& scales) { return scales.type == "U8" || scales.type == "F8_E8M0"; }
 
-void decode_nvfp4(const Layer& layer, Stage& stage, isobit_nvfp4_dequantize_args args) {
+void decode_nvfp4(const Float4Layer& layer, Stage& stage, isobit_nvfp4_dequantize_args args) {
   args.scaling = layer.scaling;
   args.tensor_scale = static_cast<const float*>(stage.load("table", *layer.tensor_scale));
   nvfp4_dequantize(stage.context(), args);
 }
 
-void write_flat(const Layer& layer, Stage& stage, isobit_dtype dtype) {
+void write_flat(const Float4Layer& layer, Stage& stage, isobit_dtype dtype) {
   const int64_t block = layer.tensor_scale == nullptr ? 32 : 16;
   const int64_t total = 2 * layer.codes->bytes;
   for (int64_t done = 0; done < total; done += Stage::kPieceElements) {
@@ -53,7 +53,7 @@ void write_flat(const Layer& layer, Stage& stage, isobit_dtype dtype) {
 
 // ComfyUI puts the first code of a byte in its high nibble, and the scales in cuBLAS's tiles of 128
 // rows and 4 blocks. A piece is one row of tiles.
-void write_comfy(const Layer& layer, Stage& stage, isobit_dtype dtype) {
+void write_comfy(const Float4Layer& layer, Stage& stage, isobit_dtype dtype) {
   const int64_t row_bytes = layer.codes->shape[1];
   const int64_t blocks = row_bytes / 8;
   const int64_t padded = layer.scales->shape[1];
@@ -90,7 +90,7 @@ void write_comfy(const Layer& layer, Stage& stage, isobit_dtype dtype) {
 
 // A piece is some columns of one expert, and so whole lines of its transpose. Pieces are large,
 // because any that is less than an expert takes a read for each row.
-void write_experts(const Layer& layer, Stage& stage, isobit_dtype dtype) {
+void write_experts(const Float4Layer& layer, Stage& stage, isobit_dtype dtype) {
   const Shape& shape = layer.scales->shape;
   const int64_t rows = shape[1];
   const int64_t groups = shape[2];
@@ -124,7 +124,7 @@ Conversion experts(const Checkpoint& checkpoint, const SourceTensor& blocks,
                  ", but MXFP4 blocks are [experts, rows, groups, 16]");
   const SourceTensor& scales = checkpoint.companion(blocks, name + "_scales");
   scales.expect(is_e8m0(scales) ? scales.type : "U8", {shape[0], shape[1], shape[2]});
-  const Layer layer{&blocks, &scales};
+  const Float4Layer layer{&blocks, &scales};
   return {name,
           {shape[0], 32 * shape[2], shape[1]},
           checkpoint.model_dtype(ISOBIT_BF16),
@@ -155,9 +155,10 @@ bool is_comfy(const Settings& settings, const SourceTensor& codes, const std::st
 }
 
 // A linear layer whose codes are `prefix`.weight or, in compressed-tensors, `prefix`.weight_packed.
-Conversion linear(const Settings& settings, const SourceTensor& codes, const std::string& prefix) {
+Conversion float4_linear(const Settings& settings, const SourceTensor& codes,
+                         const std::string& prefix) {
   const Checkpoint& checkpoint = settings.checkpoint;
-  Layer layer{&codes, &checkpoint.companion(codes, prefix + ".weight_scale")};
+  Float4Layer layer{&codes, &checkpoint.companion(codes, prefix + ".weight_scale")};
   Conversion plain{prefix + ".weight",
                    codes.shape,
                    checkpoint.model_dtype(ISOBIT_BF16),
@@ -202,10 +203,10 @@ void find_float4(const Settings& settings, Conversions& found) {
     if (const auto plain = without_suffix(name, "_blocks")) {
       found.push_back(experts(checkpoint, tensor, *plain));
     } else if (const auto packed = without_suffix(name, ".weight_packed")) {
-      found.push_back(linear(settings, tensor, *packed));
+      found.push_back(float4_linear(settings, tensor, *packed));
     } else if (const auto prefix = without_suffix(name, ".weight");
                prefix && (checkpoint.find(name + "_scale") || checkpoint.find(name + "_scale_2"))) {
-      found.push_back(linear(settings, tensor, *prefix));
+      found.push_back(float4_linear(settings, tensor, *prefix));
     }
   }
 }

@@ -22,7 +22,7 @@ constexpr int64_t kWholeWords = 32;
 // A slab of columns is read in as many runs as the tensors have rows, so slabs are wide.
 constexpr int64_t kSlabBytes = 32 << 20;
 
-struct Layer {
+struct GptqLayer {
   const SourceTensor* qweight;
   const SourceTensor* qzeros;
   const SourceTensor* scales;
@@ -35,7 +35,7 @@ int64_t whole_words(int64_t columns) {
 }
 
 // Columns [first, first + count) of the layer, as a weight of their own.
-isobit_gptq_weight load_slab(const Layer& layer, Stage& stage, int64_t first, int64_t count) {
+isobit_gptq_weight load_slab(const GptqLayer& layer, Stage& stage, int64_t first, int64_t count) {
   const auto load = [&](const char* slot, const SourceTensor& tensor) {
     const int64_t row_bytes = tensor.bytes / tensor.shape[0];
     const int64_t column_bits = 8 * row_bytes / layer.weight.columns;
@@ -50,7 +50,7 @@ isobit_gptq_weight load_slab(const Layer& layer, Stage& stage, int64_t first, in
   return slab;
 }
 
-GptqPlan make_plan(const Layer& layer, Stage& stage) {
+GptqPlan make_plan(const GptqLayer& layer, Stage& stage) {
   isobit_gptq_weight weight = layer.weight;
   if (layer.g_idx != nullptr) {
     weight.g_idx = static_cast<const int32_t*>(stage.load("g_idx", *layer.g_idx));
@@ -59,7 +59,7 @@ GptqPlan make_plan(const Layer& layer, Stage& stage) {
   return {stage.context(), weight, bytes == 0 ? nullptr : stage.buffer("plan", bytes), bytes};
 }
 
-void write_layer(const Layer& layer, Stage& stage, isobit_dtype dtype) {
+void write_gptq_layer(const GptqLayer& layer, Stage& stage, isobit_dtype dtype) {
   const int64_t rows = layer.weight.rows;
   const int64_t columns = layer.weight.columns;
   const int64_t stored_bytes = layer.qweight->bytes + layer.qzeros->bytes + layer.scales->bytes;
@@ -89,7 +89,7 @@ void require_matrix(const SourceTensor& tensor, bool right_type, const char* wan
 }
 
 // Sets all but the group size and the zero-point convention.
-void read_shapes(Layer& layer) {
+void read_shapes(GptqLayer& layer) {
   const SourceTensor& qweight = *layer.qweight;
   const SourceTensor& qzeros = *layer.qzeros;
   const SourceTensor& scales = *layer.scales;
@@ -121,7 +121,7 @@ void read_shapes(Layer& layer) {
 }
 
 // The first that does not name the other family.
-const GptqConfig& config_for(const Layer& layer, const Configs& configs) {
+const GptqConfig& config_for(const GptqLayer& layer, const Configs& configs) {
   const bool awq = layer.weight.format == ISOBIT_GPTQ_AWQ;
   const auto found = std::ranges::find_if(configs, [&](const GptqConfig& config) {
     return config.family != (awq ? Family::kGptq : Family::kAwq);
@@ -131,13 +131,13 @@ const GptqConfig& config_for(const Layer& layer, const Configs& configs) {
   return *found;
 }
 
-bool gives_groups(const Layer& layer, int64_t group_size) {
+bool gives_groups(const GptqLayer& layer, int64_t group_size) {
   return group_size > 0 && (layer.weight.rows - 1) / group_size + 1 == layer.weight.groups;
 }
 
 // With no g_idx to count the rows, a qzeros of the wrong width would pass for other bits and other
 // rows. So some config must confirm one or the other.
-void check_rows_are_confirmed(const Layer& layer, const Configs& configs) {
+void check_rows_are_confirmed(const GptqLayer& layer, const Configs& configs) {
   bool any_bits = false;
   bool confirmed = false;
   for (const GptqConfig& config : configs) {
@@ -151,7 +151,7 @@ void check_rows_are_confirmed(const Layer& layer, const Configs& configs) {
 }
 
 // A partial last group lets several sizes give the same number of groups.
-int64_t group_size_of(const Layer& layer, const Configs& configs) {
+int64_t group_size_of(const GptqLayer& layer, const Configs& configs) {
   const int64_t rows = layer.weight.rows;
   const int64_t groups = layer.weight.groups;
   if (groups == 1) return rows;
@@ -171,7 +171,7 @@ int64_t group_size_of(const Layer& layer, const Configs& configs) {
   return even;
 }
 
-void check_g_idx(const Layer& layer) {
+void check_g_idx(const GptqLayer& layer) {
   const isobit_gptq_weight& weight = layer.weight;
   layer.g_idx->expect("I32", {weight.rows});
   const Tensor loaded = layer.g_idx->load();
@@ -192,12 +192,14 @@ std::string_view format_name(isobit_gptq_format format) {
 }
 
 // `prefix` ends in a dot.
-Conversion linear(const Settings& settings, const SourceTensor& qweight, const std::string& prefix,
-                  const Configs& configs, ZeroStatistics& statistics) {
+Conversion gptq_linear(const Settings& settings, const SourceTensor& qweight,
+                       const std::string& prefix, const Configs& configs,
+                       ZeroStatistics& statistics) {
   const Checkpoint& checkpoint = settings.checkpoint;
   const FormatOptions& options = settings.options;
-  Layer layer{&qweight, &checkpoint.companion(qweight, prefix + "qzeros"),
-              &checkpoint.companion(qweight, prefix + "scales"), checkpoint.find(prefix + "g_idx")};
+  GptqLayer layer{&qweight, &checkpoint.companion(qweight, prefix + "qzeros"),
+                  &checkpoint.companion(qweight, prefix + "scales"),
+                  checkpoint.find(prefix + "g_idx")};
   read_shapes(layer);
   isobit_gptq_weight& weight = layer.weight;
   const GptqConfig& config = config_for(layer, configs);
@@ -225,7 +227,9 @@ Conversion linear(const Settings& settings, const SourceTensor& qweight, const s
       "an embedding that is stored by column is not supported");
   if (!awq) statistics.add(*layer.qzeros, weight.bits, weight.format == ISOBIT_GPTQ_V2);
   plain.format = format_name(weight.format);
-  plain.write = [layer](Stage& stage, isobit_dtype dtype) { write_layer(layer, stage, dtype); };
+  plain.write = [layer](Stage& stage, isobit_dtype dtype) {
+    write_gptq_layer(layer, stage, dtype);
+  };
   return plain;
 }
 
@@ -238,7 +242,7 @@ void find_gptq(const Settings& settings, Conversions& found) {
     const auto prefix = without_suffix(name, ".qweight");
     if (!prefix) continue;
     if (!configs) configs = read_gptq_configs(settings);
-    found.push_back(linear(settings, tensor, *prefix + ".", *configs, statistics));
+    found.push_back(gptq_linear(settings, tensor, *prefix + ".", *configs, statistics));
   }
   if (const std::string doubt = statistics.contradiction(); !doubt.empty())
     settings.warn("zeros", doubt);

@@ -99,7 +99,7 @@ void check_zeros(ScaledLayer& layer) {
   }
 }
 
-void check_g_idx(ScaledLayer& layer) {
+void check_column_groups(ScaledLayer& layer) {
   const SourceTensor& g_idx = *layer.g_idx;
   g_idx.expect("I32", {layer.columns});
   g_idx.require(layer.block_rows == 1, "act-order is not supported for tiles");
@@ -142,8 +142,8 @@ std::string_view format_of(const ScaledLayer& layer) {
 }
 
 // `prefix` ends in a dot.
-Conversion linear(const Settings& settings, const SourceTensor& codes, Code code,
-                  const SourceTensor& scales, const std::string& prefix) {
+Conversion scaled_linear(const Settings& settings, const SourceTensor& codes, Code code,
+                         const SourceTensor& scales, const std::string& prefix) {
   const Checkpoint& checkpoint = settings.checkpoint;
   codes.require_form(codes.shape.size() == 2 && codes.bytes > 0,
                      "a scaled weight that is not a matrix is not supported");
@@ -163,7 +163,7 @@ Conversion linear(const Settings& settings, const SourceTensor& codes, Code code
   if (shape != nullptr) read_stored_shape(*shape, layer);
   choose_scheme(settings, layer);
   if (layer.zeros != nullptr) check_zeros(layer);
-  if (layer.g_idx != nullptr) check_g_idx(layer);
+  if (layer.g_idx != nullptr) check_column_groups(layer);
   codes.require(comfy_format(settings, prefix.substr(0, prefix.size() - 1)) != "nvfp4",
                 "its mark says nvfp4, but it is ", codes.type);
 
@@ -191,7 +191,7 @@ void find_scaled(const Settings& settings, Conversions& found) {
                       : type == "I8"      ? Code::kInt8
                       : type == "F8_E4M3" ? Code::kE4m3
                                           : Code::kE5m2;
-    found.push_back(linear(settings, tensor, code, *scales, prefix));
+    found.push_back(scaled_linear(settings, tensor, code, *scales, prefix));
   }
 }
 

@@ -34,7 +34,7 @@ void read_block(const Json& config, std::string_view key, Scheme& scheme) {
           ", not two positive numbers");
 }
 
-int64_t group_size_of(const Json& config) {
+int64_t configured_group_size(const Json& config) {
   const int64_t size = number_setting(config, {"group_size"}).value_or(-1);
   require(size > 0 || size == -1, "group_size is ", size, ", not a positive number or -1");
   return size == -1 ? kWhole : size;
@@ -68,7 +68,7 @@ void read_config_groups(const Json& config, Settings& settings) {
     } else if (strategy != "tensor" &&
                (!strategy.empty() || find_setting(weights, {"group_size"}))) {
       scheme.block_rows = 1;
-      scheme.block_columns = group_size_of(weights);
+      scheme.block_columns = configured_group_size(weights);
     }
     scheme.has_zero_points = !flag_setting(weights, "symmetric").value_or(true);
     // With "weight" or "static" the order of calibration leaves every column in its usual group.
@@ -82,7 +82,7 @@ void read_modelopt(const Json& config, Settings& settings) {
   if (algorithm == "fp8_per_channel_per_token") settings.schemes.insert({.block_rows = 1});
   if (algorithm == "mxfp8") settings.schemes.insert({.block_rows = 1, .block_columns = 32});
   if (algorithm == "fp8_pb_wo") {
-    const int64_t side = find_setting(config, {"group_size"}) ? group_size_of(config) : 128;
+    const int64_t side = find_setting(config, {"group_size"}) ? configured_group_size(config) : 128;
     settings.schemes.insert({.block_rows = side, .block_columns = side});
   }
   if (is_listed(algorithm, "*mxfp4*")) settings.names_mxfp4 = true;
@@ -102,7 +102,7 @@ void read_quark_layer(const Json& layer, Settings& settings) {
           "ch_axis is ", axis, ", which is not supported for ", kind);
   Scheme scheme;
   if (kind == "per_channel" || kind == "per_group") scheme.block_rows = 1;
-  if (kind == "per_group") scheme.block_columns = group_size_of(weight);
+  if (kind == "per_group") scheme.block_columns = configured_group_size(weight);
   if (kind == "per_block") read_block(weight, "block_size", scheme);
   if (text_setting(weight, {"dtype"}) != "fp4") {
     settings.schemes.insert(scheme);

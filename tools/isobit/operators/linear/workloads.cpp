@@ -24,7 +24,7 @@ int64_t weight_bytes(const MatmulSpec& spec) {
   return spec.outputs * spec.inputs * sixteenths / 16;
 }
 
-Workload product(const MatmulSpec& spec, int uses = Workload::kBench) {
+Workload product_workload(const MatmulSpec& spec, int uses = Workload::kBench) {
   const int64_t matrices = std::clamp<int64_t>(spec.experts, 1, spec.rows);
   return {linear_recipe("linear", spec), uses,
           matrices * weight_bytes(spec) + 2 * spec.rows * (spec.inputs + spec.outputs)};
@@ -45,15 +45,15 @@ std::vector<Workload> linear_workloads() {
       for (const int64_t rows : {1, 16, 64, 256, 1024, 4096}) {
         const MatmulSpec spec = layer(format, rows, outputs, inputs);
         const bool quick = spec.format == "bf16" && outputs == 4096 && rows == 1;
-        list.push_back(product(spec, (is_tuned(spec) ? kBoth : Workload::kBench) |
-                                         (quick ? Workload::kQuickTable : 0)));
+        list.push_back(product_workload(spec, (is_tuned(spec) ? kBoth : Workload::kBench) |
+                                                  (quick ? Workload::kQuickTable : 0)));
       }
     }
   }
   for (const int64_t rows : {1, 1024}) {
-    list.push_back(product(layer("fp8", rows, 14336, 4096)));
-    list.push_back(product(layer("bf16", rows, 5001, 3001)));
-    Workload high = product(layer("f32", rows, 256, 7168), kBoth);
+    list.push_back(product_workload(layer("fp8", rows, 14336, 4096)));
+    list.push_back(product_workload(layer("bf16", rows, 5001, 3001)));
+    Workload high = product_workload(layer("f32", rows, 256, 7168), kBoth);
     high.recipe = at_high_precision(high.recipe);
     list.push_back(high);
   }
@@ -61,7 +61,7 @@ std::vector<Workload> linear_workloads() {
     MatmulSpec spec = layer("bf16", 8 * tokens, 1536, 2048);
     spec.experts = 128;
     spec.top_k = 8;
-    list.push_back(product(spec));
+    list.push_back(product_workload(spec));
   }
   return list;
 }
