@@ -19,6 +19,8 @@ set_property(SOURCE ${library} TARGET_DIRECTORY isobit_objects PROPERTY COMPILE_
 set_property(SOURCE ${computing} TARGET_DIRECTORY isobit_objects PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 
 set(tools ${root}/tools/isobit)
+isobit_list_families(${isobit_BINARY_DIR}/generated/adapted_families.inc
+  ${tools}/operators/*/adapters.cpp)
 file(GLOB harness CONFIGURE_DEPENDS ${tools}/harness/*.cpp)
 file(GLOB_RECURSE operators CONFIGURE_DEPENDS ${tools}/operators/*.cpp)
 list(FILTER harness EXCLUDE REGEX "/(case_file|gpu_machine).cpp$")
