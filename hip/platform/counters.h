@@ -8,7 +8,7 @@
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 
-// Adds to a counter in shared memory and returns what it held. Threads arrive in any order, so the
+// Adds to a counter and returns what it held. Threads arrive in any order, so the
 // value may decide where work is put, never what it gives.
 ISOBIT_DEVICE int32_t take_from(int32_t& counter, int32_t count) {
 #if ISOBIT_NVIDIA_CODE

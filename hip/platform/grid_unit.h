@@ -172,16 +172,16 @@ class WideGridUnit {
     uint64_t from = at_step(described, step);
     uint64_t columns = at_step(columns_, step);
     int add = step;
-#define ISOBIT_SUMS_4 "%7, %8, %9, %10"
-#define ISOBIT_SUMS_8 ISOBIT_SUMS_4 ", %11, %12, %13, %14"
+#define ISOBIT_SUMS_8 "%7, %8, %9, %10, %11, %12, %13, %14"
 #define ISOBIT_SUMS_16 ISOBIT_SUMS_8 ", %15, %16, %17, %18, %19, %20, %21, %22"
-#define ISOBIT_SUMS_32                                                                           \
-  ISOBIT_SUMS_16 ", %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, " \
-                 "%38"
-#define ISOBIT_SUMS_64                                                                     \
-  ISOBIT_SUMS_32                                                                           \
-      ", %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, " \
-      "%55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66, %67, %68, %69, %70"
+#define ISOBIT_SUMS_32                                                                \
+  ISOBIT_SUMS_16                                                                      \
+      ", %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, " \
+      "%38"
+#define ISOBIT_SUMS_64                                                                 \
+  ISOBIT_SUMS_32                                                                       \
+  ", %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, " \
+  "%55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66, %67, %68, %69, %70"
 #define ISOBIT_BIND_4(i) "+f"(sums_[i]), "+f"(sums_[i + 1]), "+f"(sums_[i + 2]), "+f"(sums_[i + 3])
 #define ISOBIT_BIND_8(i) ISOBIT_BIND_4(i), ISOBIT_BIND_4(i + 4)
 #define ISOBIT_BIND_16(i) ISOBIT_BIND_8(i), ISOBIT_BIND_8(i + 8)
@@ -196,11 +196,10 @@ class WideGridUnit {
   if constexpr (kColumns == n && kInRegisters)                \
     ISOBIT_FORM(n, sums, "{%0, %1, %2, %3}, %5, p, 1, 1, 0"); \
   if constexpr (kColumns == n && !kInRegisters) ISOBIT_FORM(n, sums, "%4, %5, p, 1, 1, 0, 0")
-    ISOBIT_WIDTH(8, 4);
     ISOBIT_WIDTH(16, 8);
     ISOBIT_WIDTH(64, 32);
     ISOBIT_WIDTH(128, 64);
-    static_assert(kColumns == 8 || kColumns == 16 || kColumns == 64 || kColumns == 128);
+    static_assert(kColumns == 16 || kColumns == 64 || kColumns == 128);
   }
 
   Sums& sums_;

@@ -39,5 +39,13 @@ ISOBIT_DEVICE void let_next_kernel_warm_up() {
 #endif
 }
 
+// Until this, a thread may be running beside earlier kernels. It may be called again.
+ISOBIT_DEVICE void take_turn() {
+#if ISOBIT_NVIDIA_CODE
+  await_earlier_work();
+#endif
+  let_next_kernel_warm_up();
+}
+
 }  // namespace ISOBIT_TARGET
 }  // namespace isobit::platform

@@ -125,5 +125,15 @@ ISOBIT_DEVICE void store_if(bool wanted, void* address, const HalfVector& value)
 #endif
 }
 
+ISOBIT_DEVICE void store_if(bool wanted, void* address, uint32_t value) {
+#if ISOBIT_NVIDIA_CODE
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.u32 [%1], %2;}" ::"r"(
+                   static_cast<uint32_t>(wanted)),
+               "l"(address), "r"(value));
+#else
+  if (wanted) *static_cast<uint32_t*>(address) = value;
+#endif
+}
+
 }  // namespace ISOBIT_TARGET
 }  // namespace isobit::platform

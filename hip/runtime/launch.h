@@ -4,6 +4,7 @@
 //   kThreads     its block size, in x alone
 //   kMinBlocks   optional: blocks that must fit on a multiprocessor, which limits registers
 //   kWritesWeights  optional: true if its output is a weight, which the next kernel may read early
+//   kTakesOwnTurn   optional: true if run() calls take_turn() itself
 //   Users        optional: a SharedBy of every variant that launches it, if there are several
 //   Params       trivially copyable arguments
 //   Shared       its shared memory, uninitialised; NoShared for none
@@ -89,10 +90,13 @@ inline constexpr int kDynamicShared = sizeof(typename Kernel::Shared) > kStaticS
 // Other libraries' kernels read weights before they wait for the kernel ahead of them, taking
 // weights to be constant. So after one that writes weights, none may start until it has finished.
 template <class Kernel>
-ISOBIT_DEVICE void take_turn(const typename Kernel::Params& params) {
+ISOBIT_DEVICE void enter(const typename Kernel::Params& params) {
   warm_up<Kernel>(params);
-  await_earlier_work();
-  if constexpr (!requires { requires Kernel::kWritesWeights; }) let_next_kernel_warm_up();
+  if constexpr (requires { requires Kernel::kWritesWeights; }) {
+    await_earlier_work();
+  } else if constexpr (!requires { requires Kernel::kTakesOwnTurn; }) {
+    take_turn();
+  }
 }
 
 // tools/dev/audit/listing.py reads the first four arguments from this symbol. For a kernel with
@@ -105,11 +109,11 @@ __global__ void ISOBIT_LAUNCH_BOUNDS(kThreads, kMinBlocks<Kernel>)
     trap();
   } else if constexpr (kDynamicShared<Kernel> > 0) {
     extern __shared__ __attribute__((aligned(128))) unsigned char dynamic_shared[];
-    take_turn<Kernel>(params);
+    enter<Kernel>(params);
     Kernel::run(params, *reinterpret_cast<Shared*>(dynamic_shared));
   } else {
     __shared__ Shared shared;
-    take_turn<Kernel>(params);
+    enter<Kernel>(params);
     Kernel::run(params, shared);
   }
 }

@@ -36,7 +36,8 @@ Product product_of(const Args& args) {
           .packed = static_cast<const uint8_t*>(args.packed),
           .rows = static_cast<int32_t>(args.rows),
           .output = {args.y, args.bias, args.y_stride, args.y_dtype, args.bias_dtype,
-                     halves && is_aligned(args.y, 4) && args.y_stride % 2 == 0}};
+                     halves && is_aligned(args.y, 4) && args.y_stride % 2 == 0 &&
+                         args.y_stride <= INT32_MAX}};
 }
 
 lut::BuiltinTable table_of(isobit_linear_format format) {
@@ -133,6 +134,8 @@ void run_product(const isobit_context& context, const isobit_linear_args& args,
                    .shards = steps_of(args.shards, args.rows / args.top_k),
                    .routing = routing_of(args),
                    .rounded = work.product.rounded};
+  // Kernels that decode gain more from an earlier start than from early weights.
+  work.product.weights_ready = work.has_x && weight.coding == Coding::kDense;
   work.rounding.x.order = weight.order(work.product.packed);
   dispatch_amended<op::linear>(context, work, stream, [&](int variant) {
     const bool in_floats =
@@ -151,13 +154,17 @@ void run_finish(const isobit_context& context, const isobit_linear_finish_args& 
 
 }  // namespace isobit::linear
 
-// By the rows that a matrix can expect. Few tiles fill a GPU better in batches of 64.
+// By the rows that a matrix can expect. Few tiles fill a GPU better in batches of 64, and fewer
+// still one to a block.
 int isobit::op::linear::shape_class(const Problem& problem) {
   using namespace isobit::linear;
   const Weight& weight = problem.product.weight;
-  if (weight.terms == 2) return 8;
+  if (weight.terms == 2) return 9;
   const int32_t rows = ceil_div(problem.product.rows, weight.matrices);
-  const bool small = rows <= 64 || ceil_div(rows, 64) * weight.all_tiles() <= 264;
-  if (weight.coding == Coding::kDense) return rows <= 16 ? 0 : small ? 1 : rows <= 512 ? 2 : 3;
-  return rows <= 8 ? 4 : rows <= 16 ? 5 : small ? 6 : 7;
+  const bool dense = weight.coding == Coding::kDense;
+  const int64_t items = ceil_div(rows, 64) * weight.all_tiles();
+  const int wide = items > 132 ? 1 : 0;
+  if (rows <= 16) return dense ? 0 : 4 + wide;
+  if (rows <= 64 || items <= 264) return (dense ? 1 : 6) + wide;
+  return dense ? 3 : 8;
 }

@@ -8,6 +8,7 @@
 #include "device/convert.h"
 #include "ops/linear/problems.h"
 #include "platform/memory.h"
+#include "platform/staging.h"
 
 namespace isobit::linear {
 inline namespace ISOBIT_TARGET {
@@ -24,15 +25,21 @@ class Epilogue {
         first_(first),
         lane_slot_(2 * (threadIdx.x % kQuarters)),
         columns_{product.column(batch.matrix, first), product.column(batch.matrix, first + 1)} {
+    // Slabs past the end take the last one again, which needs no branch.
+    const uint32_t first_slot = batch.first_slot + lane_slot_;
+    const uint32_t last = batch.count > 0 ? (batch.count - 1) / kSlabRows * kSlabRows : 0;
+    const auto slot_of = [&](uint32_t slab) {
+      return first_slot + (kSlabRows * slab < last ? kSlabRows * slab : last);
+    };
     ISOBIT_UNROLL
     for (int slab = 0; slab < kSlabs; ++slab) {
-      const uint32_t slot = batch.first_slot + lane_slot_ + kSlabRows * slab;
-      units_[slab] = {};
-      rows_[slab] = {{slot, slot + 1}};
-      if (kSlabRows * slab >= batch.count) continue;
-      units_[slab] = platform::load_words<2>(product.rounded.units + slot);
-      if (product.is_grouped())
-        rows_[slab] = platform::load_words<2>(product.rounded.row_of_slot + slot);
+      units_[slab] = platform::load_words<2>(product.rounded.units + slot_of(slab));
+      rows_[slab] = {{slot_of(slab), slot_of(slab) + 1}};
+    }
+    if (!product.is_grouped()) return;
+    ISOBIT_UNROLL
+    for (int slab = 0; slab < kSlabs; ++slab) {
+      rows_[slab] = platform::load_words<2>(product.rounded.row_of_slot + slot_of(slab));
     }
   }
 
@@ -50,10 +57,11 @@ class Epilogue {
 
   ISOBIT_DEVICE void write_pairs(const Totals& totals) const {
     const Output& output = product_.output;
-    uint16_t* const start = output.place<uint16_t>(0, first_);
+    auto* const start = reinterpret_cast<uint8_t*>(output.place<uint16_t>(0, first_));
+    const auto row_bytes = static_cast<uint32_t>(2 * output.stride);
+    const int left = batch_.count - lane_slot_;
     ISOBIT_UNROLL
     for (int r = 0; r < 2 * kSlabs; ++r) {
-      const int slot = r / 2 * kSlabRows + r % 2 + lane_slot_;
       const float unit = numerics::float_of(units_[r / 2].word[r % 2]);
       const float* sums = totals + r / 2 * 4 + r % 2;
       const float low = finished(sums[0] - numerics::kWholeOrigin, unit, columns_[0]);
@@ -61,10 +69,8 @@ class Epilogue {
       const uint32_t pair = output.dtype == ISOBIT_F16
                                 ? device::round_pair_to<numerics::F16>(low, high)
                                 : device::round_pair_to<numerics::BF16>(low, high);
-      if (slot < batch_.count) {
-        const uint32_t row = rows_[r / 2].word[r % 2];
-        *reinterpret_cast<uint32_t*>(start + row * output.stride) = pair;
-      }
+      platform::store_if(r / 2 * kSlabRows + r % 2 < left,
+                         start + uint64_t{rows_[r / 2].word[r % 2]} * row_bytes, pair);
     }
   }
 

@@ -162,7 +162,7 @@ struct Rounded {
 
   // The grouped form's. Otherwise null, and a row's slot is its number.
   int32_t* row_of_slot;  // -1 for a slot that only fills a slab.
-  int32_t* used;         // The counts of slots and of batches.
+  int32_t* used;  // The counts of slots, of batches, and of the items that have been claimed.
   Batch* batches;
 
   [[nodiscard]] ISOBIT_HOST_DEVICE Slab* slab(int chunk, int32_t slot) const {

@@ -19,7 +19,7 @@ void round_rows(const Call& call, const Rounding& rounding, const Product& produ
   const int shift = RoundKernel::shift_for(rounding.rows);
   platform::launch<Owner, kGeneric, RoundKernel>(
       call, {rounding.rounded.slots >> shift},
-      {rounding, shift, product.weight.outputs, product.output});
+      {rounding, shift, product.weight.outputs, product.output, product.weights_ready});
 }
 
 // Returns the most batches that there can be.
@@ -27,7 +27,8 @@ int32_t prepare_x(const Call& call, const Multiplication& work, int batch_size) 
   const Rounding& rounding = work.rounding;
   if (rounding.routing.ids != nullptr) {
     platform::launch<Op, kGeneric, RouteKernel>(
-        call, {}, {rounding.routing, rounding.rounded, rounding.rows, batch_size});
+        call, {RouteKernel::blocks_for(rounding.routing, rounding.rows)},
+        {rounding.routing, rounding.rounded, rounding.rows, batch_size});
   }
   if (work.has_x) round_rows<Op>(call, rounding, work.product);
   return most_batches(rounding.rows, rounding.routing.experts, batch_size);

@@ -36,9 +36,9 @@ struct FinishKernel {
   ISOBIT_DEVICE static void run(const Finishing& work, Shared& shared) {
     const RowBlock block(0, shared);
     const float unit = block.unit([&](const auto& body) {
-      for (int i = block.first_chunk(); i < work.shards.count(); i += block.chunk_stride()) {
-        body(work.shards.at(block.row() / work.routing.top_k, i));
-      }
+      block.for_each_index(work.shards.count(), [&](int index) {
+        body(work.shards.at(block.row() / work.routing.top_k, index));
+      });
     });
     for (int i = threadIdx.x; i < kOutputs; i += kThreads) {
       const int32_t output = blockIdx.y * kOutputs + i;

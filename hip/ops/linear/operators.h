@@ -37,9 +37,9 @@ struct linear : Operator<isobit::linear::Multiplication> {
   static constexpr std::string_view kName = "linear";
   static constexpr int kRevision = 1;
   static constexpr auto kVariants = isobit::linear::kVariants;
-  static constexpr auto kShapeClasses =
-      std::to_array<std::string_view>({"dense-16", "dense-64", "dense-512", "dense-large",
-                                       "coded-8", "coded-16", "coded-64", "coded-large", "high"});
+  static constexpr auto kShapeClasses = std::to_array<std::string_view>(
+      {"dense-16", "dense-64", "dense-64-wide", "dense-large", "coded-16", "coded-16-wide",
+       "coded-64", "coded-64-wide", "coded-large", "high"});
 
   static int shape_class(const Problem& problem);
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);

@@ -26,7 +26,7 @@ struct Output {
   int64_t stride;
   isobit_dtype dtype;
   isobit_dtype bias_dtype;
-  bool paired;  // Whether y has 16 bits, and every even output starts an aligned word.
+  bool paired;  // Whether y has 16 bits, even outputs start words, and the stride fits an i32.
 
   [[nodiscard]] ISOBIT_HOST_DEVICE bool takes_totals() const {
     return dtype == ISOBIT_I32 || dtype == ISOBIT_I64;

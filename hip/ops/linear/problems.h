@@ -21,8 +21,7 @@ struct FloatRows {
 
   // Columns past the end hold zeros. It stays within the row whatever the order holds.
   [[nodiscard]] ISOBIT_HOST_DEVICE int32_t input_of(int32_t column) const {
-    if (column >= inputs) return -1;
-    const uint32_t input = order == nullptr ? column : order[column];
+    const uint32_t input = order == nullptr || column >= inputs ? column : order[column];
     return input < static_cast<uint32_t>(inputs) ? static_cast<int32_t>(input) : -1;
   }
 };
@@ -107,6 +106,8 @@ struct Product {
   Rounded rounded;
   int32_t rows;
   Output output;
+  // Whether the product's kernel starts only when all before the rounding of x has finished.
+  bool weights_ready;
 
   [[nodiscard]] ISOBIT_HOST_DEVICE bool is_grouped() const { return rounded.batches != nullptr; }
   // `size` is the one that the grouped form's rows were routed with.

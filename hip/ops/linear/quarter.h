@@ -37,6 +37,8 @@ class Quarter {
     if (row < 0 || first >= rows.inputs) {
       ISOBIT_UNROLL
       for (float& value : values_) value = 0;
+    } else if (!rows.aligned || rows.order != nullptr || first + kQuarterInputs > rows.inputs) {
+      gather(rows, row, first);
     } else if (rows.dtype == ISOBIT_BF16) {
       load<numerics::BF16>(rows, row, first);
     } else if (rows.dtype == ISOBIT_F16) {
@@ -83,17 +85,27 @@ class Quarter {
   }
 
  private:
+  // It has no branch, so that its loads are on their way together.
+  ISOBIT_DEVICE void gather(const FloatRows& rows, int64_t row, int32_t first) {
+    const int shift = rows.dtype == ISOBIT_F32 ? 1 : 0;
+    const auto* halves = static_cast<const uint16_t*>(rows.start) + (row * rows.stride << shift);
+    ISOBIT_UNROLL
+    for (int k = 0; k < kQuarterInputs; ++k) {
+      const int32_t input = rows.input_of(first + k);
+      const uint16_t* at = halves + ((input < 0 ? 0 : input) << shift);
+      const uint32_t low = at[0];
+      const uint32_t bits = uint32_t{at[shift]} << 16 | (shift == 0 ? 0 : low);
+      values_[k] = numerics::float_of(input < 0 ? 0 : bits);
+    }
+    if (rows.dtype != ISOBIT_F16) return;
+    ISOBIT_UNROLL
+    for (float& value : values_)
+      value = device::widen<numerics::F16>(numerics::bits_of(value) >> 16);
+  }
+
   template <class Format>
   ISOBIT_DEVICE void load(const FloatRows& rows, int64_t row, int32_t first) {
     const auto* start = static_cast<const typename Format::Bits*>(rows.start) + row * rows.stride;
-    if (!rows.aligned || rows.order != nullptr || first + kQuarterInputs > rows.inputs) {
-      ISOBIT_UNROLL
-      for (int k = 0; k < kQuarterInputs; ++k) {
-        const int32_t input = rows.input_of(first + k);
-        values_[k] = device::widen<Format>(input < 0 ? 0 : start[input]);
-      }
-      return;
-    }
     constexpr int kEach = device::kPerVector<Format>;
     ISOBIT_UNROLL
     for (int v = 0; v < kQuarterInputs; v += kEach) {

@@ -40,11 +40,9 @@ class RingGroup {
   ISOBIT_DEVICE void multiply(const Item& item) {
     Totals totals;
     if constexpr (kShape.slots <= 16) {
-      const Epilogue<kShape.slots> first = epilogue(item, 0);
-      const Epilogue<kShape.slots> last = epilogue(item, kWaves - 1);
+      const Epilogue<kShape.slots> early = epilogue(item, 0);
       add_chunks(item, totals);
-      if (writes(item, 0)) first.write(totals[0]);
-      if (kWaves == 2 && writes(item, 1)) last.write(totals[kWaves - 1]);
+      if (writes(item, 0)) early.write(totals[0]);
     } else {
       add_chunks(item, totals);
       ISOBIT_NO_UNROLL
@@ -61,9 +59,6 @@ class RingGroup {
   // Where the registers allow it, the ratios are loaded while the unit works.
   static constexpr bool kLoadsEarly =
       kShape.slots <= 16 || (kShape.groups() == 2 && kCoding == Coding::kDense);
-  // Two groups cannot cover for each other's waits, so those come while the unit works too.
-  static constexpr bool kWaitsAhead = kLoadsEarly && kShape.slots == 128;
-  static_assert(kCoding != Coding::kDense || !kShape.deep);
   using Unit = platform::WideGridUnit<kShape.slots>;
   using Totals = float[kWaves][kSums];
 
@@ -80,24 +75,12 @@ class RingGroup {
   ISOBIT_DEVICE static int quarter() { return threadIdx.x % kQuarters; }
   ISOBIT_DEVICE static int output_pair() { return threadIdx.x % 128 / kQuarters; }
 
-  template <class Body>
-  ISOBIT_DEVICE static void each(Totals& totals, const Body& body) {
-    ISOBIT_UNROLL
-    for (int i = 0; i < kWaves * kSums; ++i) {
-      body(totals[i / kSums][i % kSums], i / kSums, i % kSums);
-    }
-  }
-
-  [[nodiscard]] ISOBIT_DEVICE int tile_of(int wave) const {
-    return (kShape.deep ? 0 : wave * kShape.across) + place_;
-  }
-
   [[nodiscard]] ISOBIT_DEVICE bool writes(const Item& item, int wave) const {
-    return team_ == 0 && wave < item.waves(kShape) && tile_of(wave) < item.tiles;
+    return team_ == 0 && wave < item.waves(kShape) && place_ < item.tiles;
   }
 
   [[nodiscard]] ISOBIT_DEVICE Epilogue<kShape.slots> epilogue(const Item& item, int wave) const {
-    const int tile = item.first_tile + item.clamped(tile_of(wave));
+    const int tile = item.first_tile + item.clamped(place_);
     return {product_, item.batch_of(kShape, wave), tile * kTileOutputs + 2 * output_pair()};
   }
 
@@ -139,71 +122,63 @@ class RingGroup {
     }
   }
 
-  ISOBIT_DEVICE void add_chunk(const Item& item, Operand& operand, Ratios& ratios, int wave,
-                               bool last_wave, bool last_chunk, float (&totals)[kSums]) {
-    const bool new_weights = wave == 0 || !kShape.deep;
-    const bool new_rows = wave == 0 || kShape.deep;
-    const bool spends_rows = last_wave || kShape.deep;
-    if (!kWaitsAhead && new_weights) fetch(operand);
-    if (!kWaitsAhead && new_rows) x_.await_filled();
-    const int weight_stage = operand.stage;
+  ISOBIT_DEVICE void add_wave(const Batch& batch, Operand& operand, bool frees_weights,
+                              float (&totals)[kSums]) {
+    x_.await_filled();
     const int x_stage = x_.stage();
     typename Unit::Sums sums;
-    Unit unit(sums, &rings_.x[x_stage], item.batch_of(kShape, wave).count);
+    Unit unit(sums, &rings_.x[x_stage], batch.count);
     if constexpr (kCoding == Coding::kDense) {
-      unit.start_in_memory(rings_.weights[weight_stage].bytes);
+      unit.start_in_memory(rings_.weights[operand.stage].bytes);
     } else {
       unit.start(operand.rows);
     }
-    if (spends_rows) x_.advance();
-    if (kWaitsAhead && !(last_wave && last_chunk)) fetch(operand);
-    if (kLoadsEarly && new_rows) load(ratios, x_stage);
-    if (kWaitsAhead && last_wave && !last_chunk) x_.await_filled();
+    x_.advance();
+    Ratios ratios;
+    if constexpr (kLoadsEarly) load(ratios, x_stage);
     unit.wait();
-    if (new_weights) arrive(rings_.weight_gates.drained[weight_stage]);
+    if (frees_weights) arrive(rings_.weight_gates.drained[operand.stage]);
     if constexpr (kCoding != Coding::kDense) Unit::settle(operand.rows);
     if constexpr (!kLoadsEarly) load(ratios, x_stage);
-    if (kLoadsEarly && spends_rows) arrive(rings_.x_gates.drained[x_stage]);
+    if constexpr (kLoadsEarly) arrive(rings_.x_gates.drained[x_stage]);
     ISOBIT_UNROLL
     for (int i = 0; i < kSums; ++i) {
       const float ratio = numerics::float_of(ratios.of_slab[i / 4].word[i % 2]);
       totals[i] = numerics::add_chunk(sums[i], ratio, totals[i]);
     }
-    if (!kLoadsEarly && spends_rows) arrive(rings_.x_gates.drained[x_stage]);
+    if constexpr (!kLoadsEarly) arrive(rings_.x_gates.drained[x_stage]);
   }
 
   ISOBIT_DEVICE void add_chunks(const Item& item, Totals& totals) {
-    each(totals, [](float& total, int, int) { total = numerics::kWholeOrigin; });
-    const int chunks = product_.weight.chunks();
+    ISOBIT_UNROLL
+    for (int i = 0; i < kWaves * kSums; ++i) totals[i / kSums][i % kSums] = numerics::kWholeOrigin;
+    constexpr bool kDecodes = kCoding != Coding::kDense;
     const bool one_wave = item.waves(kShape) == 1;
-    Operand operand;
-    if (kWaitsAhead && team_ < chunks) {
+    for (int chunk = team_; chunk < product_.weight.chunks(); chunk += kShape.teams) {
+      Operand operand;
       fetch(operand);
-      x_.await_filled();
+      add_wave(item.batch_of(kShape, 0), operand, kDecodes || one_wave, totals[0]);
+      if (!one_wave) add_wave(item.batch_of(kShape, 1), operand, !kDecodes, totals[kWaves - 1]);
     }
-    for (int chunk = team_; chunk < chunks; chunk += kShape.teams) {
-      const bool last = chunk + kShape.teams >= chunks;
-      Ratios ratios;
-      add_chunk(item, operand, ratios, 0, one_wave, last, totals[0]);
-      if (!one_wave) add_chunk(item, operand, ratios, 1, true, last, totals[kWaves - 1]);
-    }
-    if constexpr (kShape.teams > 1) add_teams(totals);
+    if constexpr (kShape.teams > 1) add_teams(totals[0]);
   }
 
   // Each of the other teams in turn would cost a barrier, so they add at once.
-  ISOBIT_DEVICE void add_teams(Totals& totals) {
+  ISOBIT_DEVICE void add_teams(float (&totals)[kSums]) {
     const int thread = threadIdx.x % (128 * kShape.across);
     if (team_ != 0) {
-      each(totals, [&](float total, int wave, int i) {
-        platform::take_from(storage_.meeting[wave][i][thread], numerics::whole_total(total));
-      });
+      ISOBIT_UNROLL
+      for (int i = 0; i < kSums; ++i) {
+        platform::take_from(storage_.meeting[i][thread], numerics::whole_total(totals[i]));
+      }
     }
     meet();
     if (team_ == 0) {
-      each(totals, [&](float& total, int wave, int i) {
-        total += static_cast<float>(storage_.meeting[wave][i][thread]);
-        storage_.meeting[wave][i][thread] = 0;
-      });
+      ISOBIT_UNROLL
+      for (int i = 0; i < kSums; ++i) {
+        totals[i] += static_cast<float>(storage_.meeting[i][thread]);
+        storage_.meeting[i][thread] = 0;
+      }
     }
     meet();
   }

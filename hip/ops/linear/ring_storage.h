@@ -8,6 +8,8 @@
 #include "device/ring.h"
 #include "ops/linear/decoders.h"
 #include "ops/linear/schedule.h"
+#include "platform/counters.h"
+#include "platform/prefetch.h"
 
 namespace isobit::linear {
 inline namespace ISOBIT_TARGET {
@@ -24,23 +26,26 @@ struct RingStorage {
   // The wide table would leave several teams too few stages of many rows.
   static constexpr int kTableWords = kShape.teams * kShape.slots <= 128 ? 64 : 32;
   using Table = std::conditional_t<kCoding == Coding::kTable, PairTable<32, kTableWords>, Absent>;
-  using Meeting =
-      std::conditional_t<(kShape.teams > 1),
-                         int32_t[kShape.waves][kShape.slots / 2][128 * kShape.across], Absent>;
+  using Meeting = std::conditional_t<(kShape.teams > 1),
+                                     int32_t[kShape.slots / 2][128 * kShape.across], Absent>;
 
-  // As many stages as fit, with x's rounded up.
+  // As many stages as fit, with x's rounded up unless a chunk takes two of them.
   static constexpr int kRoom =
       (kRingSharedBytes - sizeof(Table) - sizeof(Meeting)) / kShape.teams - 640;
   static constexpr int kXBytes = sizeof(XStage) + 4 * kShape.slots;
   static constexpr int kRecordBytes = sizeof(WeightStage);
+  static constexpr int kChunkBytes = kShape.waves * kXBytes + kShape.across * kRecordBytes;
   static constexpr int kDepth =
-      ceil_div(kRoom, kXBytes + kShape.width() * kRecordBytes / (kShape.deep ? 2 : 1));
+      kShape.waves == 2 ? 2 * kRoom / kChunkBytes : ceil_div(kRoom, kChunkBytes);
   static constexpr int kXStages =
       std::min({kDepth, (kRoom - 2 * kShape.across * kRecordBytes) / kXBytes, 8});
   static constexpr int kFitting =
       (kRoom - kXStages * kXBytes) / kRecordBytes / kShape.across * kShape.across;
   static constexpr int kWeightStages = std::min(kFitting, 24);
-  static_assert(kXStages >= 2);
+  // The thread that copies is at most an item ahead for each stage.
+  static constexpr int kClaims = 16;
+  static_assert(kXStages >= 2 && kXStages + 2 <= kClaims);
+  static_assert(kShape.waves == 1 || kShape.teams == 1);
 
   struct Rings {
     XStage x[kXStages];
@@ -54,6 +59,7 @@ struct RingStorage {
   alignas(16) Table table;
   Meeting meeting;
   platform::Gate all_groups;
+  uint32_t claims[kClaims];
 
 #if ISOBIT_BULK_COPY
   // By the whole block.
@@ -73,15 +79,29 @@ struct RingStorage {
     __syncthreads();
   }
 
+  // Calls body(item, next) for this block's work. If it claims items, the thread that copies writes
+  // `next` before an item's last stage.
+  template <class Body>
+  ISOBIT_DEVICE void for_each_item(const Product& product, const Body& body) {
+    const Schedule plan(kShape, product, product.batches(kShape.rows()), gridDim.x);
+    for (uint32_t index = blockIdx.x, turn = 0; index < plan.items(); ++turn) {
+      const Item item = plan.item(product, index);
+      uint32_t& next = claims[turn % kClaims];
+      if (item.tiles > 0) body(item, next);
+      index = claims_items(kShape, product) ? next : index + gridDim.x;
+    }
+  }
+
   ISOBIT_DEVICE void copy_for_team(const Product& product, int team) {
     Rings& own = rings[team];
     device::RingCursor x(own.x_gates);
     device::RingCursor weights(own.weight_gates);
     const uint32_t bytes = product.weight.record_bytes();
-    for_each_item<kShape>(product, [&](const Item& item) {
+    bool in_turn = product.is_grouped() || kShape.waves == 2;
+    if (in_turn) platform::take_turn();
+    for_each_item(product, [&](const Item& item, uint32_t& next) {
       const uint8_t* records = item.first_record(product, 0);
-      const int waves = item.waves(kShape);
-      const int tiles = kShape.deep ? kShape.across : kShape.across * waves;
+      const int chunks = product.weight.chunks();
       const auto copy_rows = [&](int chunk, int wave) {
         const Batch batch = item.batch_of(kShape, wave);
         const uint32_t slabs = ceil_div(batch.count, kSlabRows);
@@ -93,15 +113,38 @@ struct RingStorage {
                                   slabs * 4 * kSlabRows, gate);
         x.advance();
       };
-      for (int chunk = team; chunk < product.weight.chunks(); chunk += kShape.teams) {
-        copy_rows(chunk, 0);
+      const auto fetch_weights = [&](int chunk, bool to_stage) {
         ISOBIT_NO_UNROLL
-        for (int tile = 0; tile < tiles; ++tile, weights.advance()) {
-          const uint32_t record = item.clamped(tile) * product.weight.chunks() + chunk;
-          platform::start_bulk_copy(&own.weights[weights.stage()], records + record * bytes, bytes,
-                                    weights.begin_filling(bytes));
+        for (int tile = 0; tile < kShape.across; ++tile) {
+          const uint32_t index = item.clamped(tile) * chunks + chunk;
+          if (to_stage) {
+            platform::start_bulk_copy(&own.weights[weights.stage()], records + index * bytes, bytes,
+                                      weights.begin_filling(bytes));
+            weights.advance();
+          } else {
+            platform::prefetch_to_l2(records + index * bytes, bytes);
+          }
         }
-        if (kShape.deep && waves == 2) copy_rows(chunk, 1);
+      };
+      // While x is being rounded, it fills its stages if it may, and asks for two chunks more.
+      int staged = 0;
+      if (!in_turn) {
+        if (product.weights_ready) staged = kWeightStages / kShape.across * kShape.teams;
+        const int end = staged + 2 * kShape.teams;
+        ISOBIT_NO_UNROLL
+        for (int chunk = team; chunk < end && chunk < chunks; chunk += kShape.teams) {
+          fetch_weights(chunk, chunk < staged);
+        }
+        platform::take_turn();
+        in_turn = true;
+      }
+      for (int chunk = team; chunk < chunks; chunk += kShape.teams) {
+        if (claims_items(kShape, product) && chunk + 1 == chunks) {
+          next = gridDim.x + platform::take_from(product.rounded.used[2], 1);
+        }
+        copy_rows(chunk, 0);
+        if (chunk >= staged) fetch_weights(chunk, true);
+        if (item.waves(kShape) == 2) copy_rows(chunk, 1);
       }
     });
   }

@@ -22,26 +22,31 @@ struct RoundKernel {
     // Of the grouped form, whose rows without an expert are written here.
     int32_t outputs;
     Output output;
+    bool next_reads_early;
   };
   using Shared = RowBlock::Shared;
 
   // More slots to a block write wider pieces, but leave fewer blocks.
-  static int shift_for(int32_t rows) { return rows > 400 ? 2 : rows > 64 ? 1 : 0; }
-
-  // The product can then ask for its weights as soon as the one before it has gone.
-  ISOBIT_DEVICE static void warm_up(const Params& params) {
-    if (params.shift == 0) platform::let_next_kernel_warm_up();
+  static int shift_for(int32_t rows) {
+    return rows > 8192 ? 3 : rows > 400 ? 2 : rows > 64 ? 1 : 0;
   }
 
-  ISOBIT_DEVICE static void write_rows_without_expert(const Params& params) {
+  // The product can then start as soon as the one before it has gone. One that reads its weights
+  // before its turn must start after this kernel's turn has come.
+  ISOBIT_DEVICE static void warm_up(const Params& params) {
+    if (!params.next_reads_early) platform::let_next_kernel_warm_up();
+  }
+
+  // There are at least as many slots as rows, so the threads of a slot see to the row of its
+  // number.
+  ISOBIT_DEVICE static void write_if_without_expert(const Params& params, const RowBlock& block) {
     const Routing& routing = params.rounding.routing;
-    for (int32_t row = blockIdx.x; row < params.rounding.rows; row += gridDim.x) {
-      const int32_t expert = routing.expert_of(row);
-      if (routing.has(expert)) continue;
-      for (int32_t n = threadIdx.x; n < params.outputs; n += kThreads) {
-        params.output.write_without_expert(row, n, expert);
-      }
-    }
+    const int32_t expert = block.row() < params.rounding.rows ? routing.ids[block.row()] : 0;
+    if (routing.has(expert)) return;
+    block.for_each_index(ceil_div(params.outputs, kQuarters), [&](int index) {
+      const int32_t output = index * kQuarters + RowBlock::quarter();
+      if (output < params.outputs) params.output.write_without_expert(block.row(), output, expert);
+    });
   }
 
   ISOBIT_DEVICE static void run(const Params& params, Shared& shared) {
@@ -51,9 +56,10 @@ struct RoundKernel {
     const int32_t slot = block.row();
     int32_t row = slot < work.rows ? slot : -1;
     if (work.routing.ids != nullptr) {
-      write_rows_without_expert(params);
-      if (block.first_row() >= rounded.used[0]) return;
+      const int32_t used = rounded.used[0];
       row = rounded.row_of_slot[slot];
+      write_if_without_expert(params, block);
+      if (block.first_row() >= used) return;
       row = row < 0 ? row : row / work.routing.top_k;
     }
 
@@ -82,19 +88,16 @@ struct RoundKernel {
 
     const float unit = block.unit([&](const auto& body) {
       if (work.shards.steps == nullptr) {
-        for (int chunk = block.first_chunk(); chunk < chunks; chunk += stride)
-          body(own_step(chunk));
+        block.for_each_index(chunks, [&](int chunk) { body(own_step(chunk)); });
       } else if (row >= 0) {
-        for (int i = block.first_chunk(); i < work.shards.count(); i += stride) {
-          body(work.shards.at(row, i));
-        }
+        block.for_each_index(work.shards.count(), [&](int i) { body(work.shards.at(row, i)); });
       }
     });
     if (!leads) return;
     if (block.first_chunk() == 0) rounded.units[slot] = unit;
-    for (int chunk = block.first_chunk(); chunk < chunks; chunk += stride) {
+    block.for_each_index(chunks, [&](int chunk) {
       *rounded.ratio(chunk, slot) = numerics::ratio_of(own_step(chunk), unit);
-    }
+    });
   }
 };
 

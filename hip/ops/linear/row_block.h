@@ -32,9 +32,17 @@ class RowBlock {
   template <class Body>
   ISOBIT_DEVICE void for_each_chunk(int chunks, const Body& body) const {
     const int ahead = threadIdx.x % 32 / kQuarters >> shift_;
+    ISOBIT_NO_UNROLL
     for (int chunk = first_chunk(); chunk - ahead < chunks; chunk += chunk_stride()) {
       body(chunk, chunk * kChunk + quarter() * kQuarterInputs);
     }
+  }
+
+  // Calls body(index) for this thread's share of a row's chunks, which is seldom more than one.
+  template <class Body>
+  ISOBIT_DEVICE void for_each_index(int count, const Body& body) const {
+    ISOBIT_NO_UNROLL
+    for (int index = first_chunk(); index < count; index += chunk_stride()) body(index);
   }
 
   // Both combine the values of the first quarters' threads, and may be called once.
@@ -65,6 +73,7 @@ class RowBlock {
   template <class Combine>
   ISOBIT_DEVICE uint32_t over_row(uint32_t value, uint32_t (&of_run)[kThreads / 32][kSlabRows],
                                   const Combine& combine) const {
+    ISOBIT_NO_UNROLL
     for (int mask = kQuarters << shift_; mask < 32; mask *= 2) {
       value = combine(value, platform::shuffle_xor<32>(value, mask));
     }

@@ -6,7 +6,7 @@
 
 #include "ops/linear/problems.h"
 #include "ops/linear/shapes.h"
-#include "platform/target.h"
+#include "platform/qualifiers.h"
 
 namespace isobit::linear {
 
@@ -17,12 +17,11 @@ struct Item {
   int32_t tiles;  // 0 if there is nothing to do.
 
   [[nodiscard]] ISOBIT_HOST_DEVICE int waves(RingShape shape) const {
-    return shape.waves == 2 && (shape.deep ? batch.count > shape.slots : tiles > shape.across) ? 2
-                                                                                               : 1;
+    return shape.waves == 2 && batch.count > shape.slots ? 2 : 1;
   }
 
   [[nodiscard]] ISOBIT_HOST_DEVICE Batch batch_of(RingShape shape, int wave) const {
-    return shape.deep ? batch.part(wave, shape.slots) : batch;
+    return shape.waves == 2 ? batch.part(wave, shape.slots) : batch;
   }
 
   // Threads whose tile is past the end take the last one again, and write nothing.
@@ -42,10 +41,10 @@ class Schedule {
  public:
   ISOBIT_HOST_DEVICE Schedule(RingShape shape, const Product& product, int32_t batches,
                               uint32_t blocks)
-      : shape_(shape), batches_(batches), across_(ceil_div(product.weight.tiles(), shape.width())) {
+      : shape_(shape), batches_(batches), across_(ceil_div(product.weight.tiles(), shape.across)) {
     const uint32_t all = batches_ * across_;
     const uint32_t rest = all % blocks;
-    whole_ = shape.waves == 2 && 2 * rest <= blocks ? all - rest : all;
+    whole_ = shape.waves == 2 && !product.is_grouped() && 2 * rest <= blocks ? all - rest : all;
     items_ = 2 * all - whole_;
   }
 
@@ -53,25 +52,22 @@ class Schedule {
   [[nodiscard]] ISOBIT_HOST_DEVICE bool halves() const { return items_ != whole_; }
 
   // Batches run in bands, so that the blocks at work share few rows and few tiles in the cache.
+  // Few batches share an expert's tiles.
   [[nodiscard]] ISOBIT_HOST_DEVICE Item item(const Product& product, uint32_t index) const {
-    const bool half = index >= whole_;
+    const bool half = shape_.waves == 2 && index >= whole_;
     const uint32_t position = half ? whole_ + (index - whole_) / 2 : index;
-    const uint32_t most = kBandRows / shape_.rows();
+    const uint32_t most = (product.is_grouped() ? 512 : 2048) / shape_.rows();
     const uint32_t band = position / (most * across_) * most;
     const uint32_t height = batches_ - band < most ? batches_ - band : most;
     const uint32_t within = position - band * across_;
-    const int second = half ? (index - whole_) % 2 : 0;
-    const int width = half ? shape_.across : shape_.width();
-    const int32_t first = within / height * shape_.width() + (shape_.deep ? 0 : second * width);
+    const int32_t first = within / height * shape_.across;
     Batch batch = product.batch(band + within % height, shape_.rows());
-    if (half && shape_.deep) batch = batch.part(second, shape_.slots);
+    if (half) batch = batch.part((index - whole_) % 2, shape_.slots);
     const int32_t left = product.weight.tiles() - first;
-    return {batch, first, left <= 0 || batch.count <= 0 ? 0 : left < width ? left : width};
+    return {batch, first, batch.count <= 0 ? 0 : left < shape_.across ? left : shape_.across};
   }
 
  private:
-  static constexpr uint32_t kBandRows = 2048;
-
   RingShape shape_;
   uint32_t batches_;
   uint32_t across_;
@@ -79,17 +75,10 @@ class Schedule {
   uint32_t items_;
 };
 
-inline namespace ISOBIT_TARGET {
-
-// Calls body(item) for this block's work.
-template <RingShape kShape, class Body>
-ISOBIT_DEVICE void for_each_item(const Product& product, const Body& body) {
-  const Schedule plan(kShape, product, product.batches(kShape.rows()), gridDim.x);
-  for (uint32_t index = blockIdx.x; index < plan.items(); index += gridDim.x) {
-    const Item item = plan.item(product, index);
-    if (item.tiles > 0) body(item);
-  }
+// Experts' items take unequal times, so a block claims each when it is nearly ready for it. Those
+// that share operands then also start together, and find them in the cache.
+ISOBIT_HOST_DEVICE bool claims_items(RingShape shape, const Product& product) {
+  return shape.waves == 2 && product.is_grouped() && product.weight.inputs > 0;
 }
 
-}  // namespace ISOBIT_TARGET
 }  // namespace isobit::linear

@@ -12,18 +12,11 @@ struct RingShape {
   int slots;
   int teams;
   int across;
-  int waves;     // 1 or 2.
-  int warm_kib;  // Of weights that a block asks for before x is ready.
-  bool deep;     // Whether a second wave has more rows of x, rather than more tiles.
+  int waves;  // 1 or 2.
 
   [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int groups() const { return teams * across; }
   [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int threads() const { return 128 * (groups() + 1); }
-  [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int width() const {
-    return deep ? across : across * waves;
-  }
-  [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int rows() const {
-    return deep ? slots * waves : slots;
-  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int rows() const { return slots * waves; }
 };
 
 // See tile_kernel.h.
@@ -33,9 +26,7 @@ struct TileShape {
   bool in_floats;  // Where the GPU has a float unit that is known to be exact.
 
   // One whose items are the same.
-  [[nodiscard]] ISOBIT_HOST_DEVICE constexpr RingShape as_ring() const {
-    return {slots, 1, 1, 1, 0, false};
-  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE constexpr RingShape as_ring() const { return {slots, 1, 1, 1}; }
 };
 
 }  // namespace isobit::linear

@@ -171,7 +171,9 @@ struct TileKernel {
     if (product.weight.coding == Coding::kTable) {
       shared.table.fill(product.packed, threadIdx.x, kThreads);
     }
-    for_each_item<kShape.as_ring()>(product, [&](const Item& item) {
+    const Schedule plan(kShape.as_ring(), product, product.batches(kShape.slots), gridDim.x);
+    for (uint32_t index = blockIdx.x; index < plan.items(); index += gridDim.x) {
+      const Item item = plan.item(product, index);
       __syncthreads();
       device::with_grid_unit<kShape.in_floats>([&](auto unit) {
         Strip<decltype(unit)> strip(product, item, shared);
@@ -179,7 +181,7 @@ struct TileKernel {
         strip.add_teams();
       });
       write(product, item, shared);
-    });
+    }
   }
 };
 

@@ -35,14 +35,15 @@ inline constexpr std::array kVariants{
     tile("limbs-64x64", Serves::kStandard, {64, 256, false}),
     tile("tile-16x64", Serves::kAny, {16, 512, true}),
     tile("tile-64x64", Serves::kStandard, {64, 256, true}),
-    ring("dense-16x128", Serves::kDense, {16, 2, 1, 2, 64, false}),
-    ring("dense-64x64", Serves::kDense, {64, 2, 1, 1, 64, false}),
-    ring("dense-128x256", Serves::kDense, {128, 1, 2, 2, 0, false}),
-    ring("dense-128x192", Serves::kDense, {128, 1, 3, 1, 0, false}),
-    ring("coded-8x128", Serves::kCoded, {8, 4, 1, 2, 64, false}),
-    ring("coded-16x128", Serves::kCoded, {16, 4, 1, 2, 64, false}),
-    ring("coded-64x64", Serves::kCoded, {64, 3, 1, 1, 64, false}),
-    ring("coded-256x128", Serves::kCoded, {128, 1, 2, 2, 0, true}),
+    ring("dense-16x64", Serves::kDense, {16, 4, 1, 1}),
+    ring("dense-64x64", Serves::kDense, {64, 2, 1, 1}),
+    ring("dense-64x128", Serves::kDense, {64, 1, 2, 1}),
+    ring("dense-256x128", Serves::kDense, {128, 1, 2, 2}),
+    ring("coded-16x64", Serves::kCoded, {16, 4, 1, 1}),
+    ring("coded-16x128", Serves::kCoded, {16, 2, 2, 1}),
+    ring("coded-64x64", Serves::kCoded, {64, 3, 1, 1}),
+    ring("coded-64x128", Serves::kCoded, {64, 2, 2, 1}),
+    ring("coded-256x128", Serves::kCoded, {128, 1, 2, 2}),
 };
 
 inline constexpr std::array kRowVariants{VariantBase{"generic", 1 << 10}};

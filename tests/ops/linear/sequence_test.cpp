@@ -292,5 +292,35 @@ TEST_P(LinearOn, PackingAgainInPlaceLeavesNothingOfTheEarlierWeight) {
   }
 }
 
+// Dense kernels read their weights before the rounding of x has finished.
+TEST_P(LinearOn, AProductSeesTheWeightThatWasPackedJustBeforeIt) {
+  const int64_t size = GetParam() == ISOBIT_BACKEND_GPU ? 2048 : 8;
+  std::vector<Case> cases;
+  for (const int64_t rows : {2, 3}) {
+    cases.push_back(
+        make({.format = "bf16", .rows = rows, .outputs = size, .inputs = size, .y_type = "F32"}));
+  }
+  tools::Frame frames[]{{context(), cases[0]}, {context(), cases[1]}};
+  tools::LinearSource sources[]{bind_linear_source(frames[0]), bind_linear_source(frames[1])};
+  sources[0].packed_in(frames[0]);
+  sources[1].args.packed = sources[0].args.packed;
+  sources[1].args.packed_bytes = sources[0].args.packed_bytes;
+  std::vector<isobit_linear_args> calls;
+  for (int i = 0; i < 2; ++i) {
+    isobit_linear_args args{.x_dtype = ISOBIT_BF16, .y_dtype = ISOBIT_F32, .rows = 2 + i};
+    args.packed = sources[0].args.packed;
+    args.x = frames[i].input("x");
+    args.y = frames[i].output("y", "F32", {args.rows, size});
+    args.workspace_bytes = linear_workspace_bytes(sources[i].weight, args);
+    args.workspace = frames[i].workspace(args.workspace_bytes);
+    calls.push_back(args);
+  }
+  for (int turn = 0; turn < 8; ++turn) {
+    sources[turn % 2].pack(context(), machine().stream());
+    linear_product(context(), sources[turn % 2].weight, calls[turn % 2], machine().stream());
+  }
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(frames[i].outputs().at("y") == y_of(cases[i])) << i;
+}
+
 }  // namespace
 }  // namespace isobit::test

@@ -184,6 +184,17 @@ std::vector<Recipe> linear_conformance_cases() {
                .experts = 2,
                .top_k = 3,
                .special_values = true}),
+      // A block claims more items than it remembers, and several blocks route the rows.
+      on_few(product({.format = "bf16", .rows = 44, .outputs = 4, .inputs = 130, .experts = 40}),
+             1),
+      on_few(product({.format = "int4",
+                      .rows = 2050,
+                      .outputs = 2,
+                      .inputs = 128,
+                      .y_type = "BF16",
+                      .experts = 3,
+                      .top_k = 2}),
+             2),
   };
 }
 
