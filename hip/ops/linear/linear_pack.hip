@@ -57,7 +57,7 @@ using namespace linear;
 template <PackFrom kFrom>
 void pack_from(const Call& call, const Packing& packing) {
   using Kernel = PackKernel<kFrom>;
-  const int64_t blocks = packing.weight.tiles() * kTileOutputs >> Kernel::kShift;
+  const int64_t blocks = packing.weight.tiles() * kTileOutputs >> Kernel::shift_for(packing.weight);
   platform::launch<op::linear_pack, kGeneric, Kernel>(call, {std::max<int64_t>(blocks, 1)},
                                                       packing);
 }

@@ -17,7 +17,6 @@ template <PackFrom kFrom>
 struct PackKernel {
   static constexpr int kThreads = RowBlock::kThreads;
   static constexpr int kMinBlocks = kFrom == PackFrom::kFloats ? 3 : 1;
-  static constexpr int kShift = 2;
   static constexpr bool kWritesWeights = true;
   using Params = Packing;
 
@@ -25,6 +24,11 @@ struct PackKernel {
     Entries entries;
     RowBlock::Shared block;
   };
+
+  // A block takes fewer long rows, so that all those at work stay in the cache.
+  ISOBIT_HOST_DEVICE static int shift_for(const Weight& weight) {
+    return weight.chunks() > 32 ? 1 : 2;
+  }
 
   ISOBIT_DEVICE static auto quarter_of(const Packing& packing, const Entries& entries,
                                        int32_t output, int32_t first) {
@@ -68,7 +72,7 @@ struct PackKernel {
     if constexpr (kFrom == PackFrom::kCodes) __syncthreads();
     if (weight.outputs == 0) return;
 
-    const RowBlock block(kShift, shared.block);
+    const RowBlock block(shift_for(weight), shared.block);
     const int row = block.row() % kTileOutputs;
     const int32_t output = block.row() - row + output_of_row(row);
     float step = 0;

@@ -34,10 +34,8 @@ class Quarter {
  public:
   // A negative row holds zeros.
   ISOBIT_DEVICE Quarter(const FloatRows& rows, int64_t row, int32_t first) {
-    if (row < 0 || first >= rows.inputs) {
-      ISOBIT_UNROLL
-      for (float& value : values_) value = 0;
-    } else if (!rows.aligned || rows.order != nullptr || first + kQuarterInputs > rows.inputs) {
+    if (row < 0 || first >= rows.inputs) return;
+    if (!rows.aligned || rows.order != nullptr || first + kQuarterInputs > rows.inputs) {
       gather(rows, row, first);
     } else if (rows.dtype == ISOBIT_BF16) {
       load<numerics::BF16>(rows, row, first);
@@ -50,7 +48,7 @@ class Quarter {
 
   // From value_at(k), which is too long to unroll. Registers cannot be indexed, so they move down.
   template <class ValueAt>
-  ISOBIT_DEVICE explicit Quarter(const ValueAt& value_at) : values_{} {
+  ISOBIT_DEVICE explicit Quarter(const ValueAt& value_at) {
     ISOBIT_NO_UNROLL
     for (int k = 0; k < kQuarterInputs; ++k) {
       ISOBIT_UNROLL
@@ -85,17 +83,23 @@ class Quarter {
   }
 
  private:
-  // It has no branch, so that its loads are on their way together.
+  // A part has no branch, so that its loads are on their way together. All at once would spill.
   ISOBIT_DEVICE void gather(const FloatRows& rows, int64_t row, int32_t first) {
+    constexpr int kPart = 8;
     const int shift = rows.dtype == ISOBIT_F32 ? 1 : 0;
     const auto* halves = static_cast<const uint16_t*>(rows.start) + (row * rows.stride << shift);
-    ISOBIT_UNROLL
-    for (int k = 0; k < kQuarterInputs; ++k) {
-      const int32_t input = rows.input_of(first + k);
-      const uint16_t* at = halves + ((input < 0 ? 0 : input) << shift);
-      const uint32_t low = at[0];
-      const uint32_t bits = uint32_t{at[shift]} << 16 | (shift == 0 ? 0 : low);
-      values_[k] = numerics::float_of(input < 0 ? 0 : bits);
+    ISOBIT_NO_UNROLL
+    for (int32_t column = first; column < first + kQuarterInputs; column += kPart) {
+      ISOBIT_UNROLL
+      for (int k = kPart; k < kQuarterInputs; ++k) values_[k - kPart] = values_[k];
+      ISOBIT_UNROLL
+      for (int k = 0; k < kPart; ++k) {
+        const int32_t input = rows.input_of(column + k);
+        const uint16_t* at = halves + ((input < 0 ? 0 : input) << shift);
+        const uint32_t low = at[0];
+        const uint32_t bits = uint32_t{at[shift]} << 16 | (shift == 0 ? 0 : low);
+        values_[kQuarterInputs - kPart + k] = numerics::float_of(input < 0 ? 0 : bits);
+      }
     }
     if (rows.dtype != ISOBIT_F16) return;
     ISOBIT_UNROLL
@@ -118,7 +122,7 @@ class Quarter {
     }
   }
 
-  float values_[kQuarterInputs];
+  float values_[kQuarterInputs] = {};
 };
 
 }  // namespace ISOBIT_TARGET
