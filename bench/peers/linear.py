@@ -8,7 +8,8 @@ humming-kernels and bitsandbytes for their parts.
 import functools
 import json
 import statistics
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -72,9 +73,16 @@ def nf4(outputs: int, inputs: int) -> tuple[Product, ...]:
     return lambda x: bitsandbytes.matmul_4bit(x, codes.t(), state), ours(weight)
 
 
+def time_rested(calls: Sequence[harness.Call]) -> float:
+    """Large products run at the power limit, so each would be slowed by the one timed before it."""
+    torch.cuda.synchronize()
+    time.sleep(0.2)
+    return harness.graph_time_us(calls, repeats=7)
+
+
 def time_each(products: list[Product], x: torch.Tensor, rows: int) -> float:
     calls = [functools.partial(product, x) for product in products]
-    return harness.graph_time_us(calls, repeats=31 if rows < 1024 else 7)
+    return time_rested(calls) if rows >= 256 else harness.graph_time_us(calls)
 
 
 def require_near(got: torch.Tensor, expected: torch.Tensor, tolerance: float, what: str) -> None:
@@ -120,7 +128,7 @@ def compare_experts() -> None:
         peer = functools.partial(torch._grouped_mm, x[order // top_k], values.mT, ends)
         own = functools.partial(isobit.linear, x, weight, expert_ids=ids)
         require_near(own().flatten(0, 1)[order], peer(), 0.01, f"{tokens} tokens")
-        times = [harness.graph_time_us([call], repeats=7) for call in (peer, own)]
+        times = [time_rested([call]) for call in (peer, own)]
         print(f"| {tokens} | {times[0]:.0f} | {times[1]:.0f} |", flush=True)
 
 
