@@ -6,6 +6,7 @@
 #include <set>
 #include <sstream>
 
+#include "config.h"
 #include "files/json.h"
 #include "platform/gpu.h"
 #include "platform/runtime.h"
