@@ -134,7 +134,7 @@ TEST(LinearArguments, OfPacking) {
            }},
           {"packed_bytes is 100", [](Calls& c) { c.pack.packed_bytes = 100; }},
           {"16", [](Calls& c) { c.pack.packed = &c.packed[8]; }},
-          {"overlap", [](Calls& c) { c.pack.values = c.packed.data(); }},
+          {"packed is values", [](Calls& c) { c.pack.values = c.packed.data(); }},
       });
 }
 
@@ -177,7 +177,7 @@ TEST(LinearArguments, OfTheProduct) {
           {"x is null", [](Calls& c) { c.product.x = nullptr; }},
           {"x is not aligned", [](Calls& c) { c.product.x = &c.rounded[2]; }},
           {"y_stride is 15", [](Calls& c) { c.product.y_stride = 15; }},
-          {"overlap", [](Calls& c) { c.product.x = c.y.data(); }},
+          {"y is x", [](Calls& c) { c.product.x = c.y.data(); }},
           {"bias_dtype", [](Calls& c) { c.product.bias = c.input.data(); }},
           {"ISOBIT_I32 for totals", [](Calls& c) { c.product.y_dtype = ISOBIT_I64; }},
           {"bias is set for totals",
