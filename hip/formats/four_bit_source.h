@@ -30,6 +30,20 @@ class Source {
     return nibble(ggml_block(i) + ggml_scale_bytes(), i % 16 * 2 + i % 32 / 16);
   }
 
+  // Whether the eight codes from `column` fill four bytes of the tensor.
+  [[nodiscard]] ISOBIT_HOST_DEVICE bool has_word_at(int64_t output, int64_t column) const {
+    return (format_ <= ISOBIT_MATMUL_TABLE_16 || format_ == ISOBIT_MATMUL_MXFP4) &&
+           element(output, column) % 2 == 0;
+  }
+
+  // Those codes, the first in the lowest nibble.
+  [[nodiscard]] ISOBIT_HOST_DEVICE uint32_t word(int64_t output, int64_t column) const {
+    const auto stored = load_unaligned<uint32_t>(
+        static_cast<const uint8_t*>(args_.codes) + (element(output, column) >> 1), 0);
+    if (format_ == ISOBIT_MATMUL_MXFP4) return stored;
+    return (stored >> 4 & 0x0f0f0f0fU) | (stored & 0x0f0f0f0fU) << 4;
+  }
+
   // MXFP4's is halved, for a table of doubled entries.
   [[nodiscard]] ISOBIT_HOST_DEVICE float scale(int64_t output, int64_t column) const {
     if (format_ == ISOBIT_MATMUL_GPTQ) {

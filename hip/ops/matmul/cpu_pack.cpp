@@ -20,11 +20,8 @@ void pack_record(const Packing& packing, int64_t tile, int chunk, uint8_t* recor
   for (int64_t row = 0; row < count; ++row) {
     const int64_t output = tile * kTileOutputs + row;
     for (int first = 0; first < weight.chunk; first += 8) {
-      uint32_t word = 0;
-      for (int i = 0; i < 8; ++i) {
-        word |= source.code(output, column + first + i) << (4 * nibble_of(weight.coding, i));
-      }
-      store_unaligned(record, (row * weight.chunk + first) / 8, word);
+      store_unaligned(record, (row * weight.chunk + first) / 8,
+                      source.word(output, column + first));
     }
     const uint32_t scale = source.scale(output, column);
     std::memcpy(record + code_bytes(weight.chunk) + row * scale_size, &scale, scale_size);

@@ -23,16 +23,12 @@ struct PackKernel {
     const int64_t first_output = record / weight.chunks * kTileOutputs;
     const int64_t first_column = record % weight.chunks * weight.chunk;
     const int code_words = code_bytes(weight.chunk) / 4;
-    uint32_t made = 0;
     if (word < code_words) {
       const int64_t output = first_output + word * 8 / weight.chunk;
-      ISOBIT_NO_UNROLL
-      for (int i = 0; i < 8 && output < weight.outputs; ++i) {
-        made |= source.code(output, first_column + word * 8 % weight.chunk + i)
-                << (4 * nibble_of(weight.coding, i));
-      }
-      return made;
+      if (output >= weight.outputs) return 0;
+      return source.word(output, first_column + word * 8 % weight.chunk);
     }
+    uint32_t made = 0;
     const int scales = 4 / scale_bytes(weight.coding);
     const int64_t output = first_output + int64_t{word - code_words} * scales;
     ISOBIT_NO_UNROLL

@@ -16,10 +16,19 @@ class Source {
       : packing_(packing),
         tensors_(packing.args, packing.gptq, packing.weight.format, packing.weight.block_size) {}
 
-  [[nodiscard]] ISOBIT_HOST_DEVICE uint32_t code(int64_t output, int64_t column) const {
+  // The eight codes from column `first`, as a record stores them.
+  [[nodiscard]] ISOBIT_HOST_DEVICE uint32_t word(int64_t output, int64_t first) const {
+    if (tensors_.has_word_at(output, first)) return tensors_.word(output, first);
+    const Weight& weight = packing_.weight;
     const bool permuted = packing_.header.permuted != 0;
-    return tensors_.code(
-        output, permuted ? packing_.weight.input_of(packing_.args.packed, column) : column);
+    uint32_t made = 0;
+    ISOBIT_NO_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const int64_t column =
+          permuted ? weight.input_of(packing_.args.packed, first + i) : first + i;
+      made |= tensors_.code(output, column) << (4 * nibble_of(weight.coding, i));
+    }
+    return made;
   }
 
   // As a record stores it.
