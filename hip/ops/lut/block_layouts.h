@@ -51,7 +51,7 @@ struct Nvfp4 : PackedCodes<4, FirstNibble::kLow>, ScaledBuiltin {
 };
 
 // A scale, then 16 bytes: their low nibbles are elements 0 to 15 and their high ones 16 to 31.
-// Blocks of 17 or 18 bytes are never aligned, so everything is read as bytes.
+// Blocks of 17 or 18 bytes can lie at any address.
 struct GgmlBlocks : ScaledBuiltin {
   static constexpr int kCodeBits = 4;
   const uint8_t* blocks;
@@ -67,21 +67,45 @@ struct GgmlBlocks : ScaledBuiltin {
 
   template <bool kAligned>
   [[nodiscard]] ISOBIT_DEVICE float scale(int64_t i) const {
-    // One load for both kinds. With two, ptxas waits for a run before it sends for the next.
-    const uint8_t first = *block_of(i);
-    if (scale_bytes == 1) return numerics::half_of_e8m0(first);
-    return device::widen<numerics::F16>(block_of(i)[1] << 8 | first);
+    // Both kinds are computed. Past a branch, ptxas sends for a run only once the last has come.
+    const auto bits = load_unaligned<uint16_t>(block_of(i), 0);
+    const float power = numerics::half_of_e8m0(static_cast<uint8_t>(bits));
+    const float half = device::widen<numerics::F16>(bits);
+    return scale_bytes == 1 ? power : half;
   }
 
-  // The second half of the run goes into the nibbles that the first half leaves free.
+  // A run's bytes as they were loaded. Were they joined at once, ptxas would wait for one run
+  // before it sent for the next.
   template <int N>
-  [[nodiscard]] ISOBIT_DEVICE auto load_codes(int64_t i) const {
-    using Half = Unsigned<N / 2>;
-    const uint8_t* bytes = block_of(i) + scale_bytes + (i & 15);
-    const auto shift = static_cast<unsigned>(i & 16) / 4;
-    const uint32_t first = (load_unaligned<Half>(bytes, 0) >> shift) & 0x0f0f0f0fU;
-    const uint32_t second = (load_unaligned<Half>(bytes, 1) >> shift) & 0x0f0f0f0fU;
-    return static_cast<Half>(first | second << 4);
+  struct Bytes {
+    uint32_t pairs[N / 2];
+    uint32_t last;  // The byte that the pairs miss if they begin early, or zero.
+    unsigned early_bits;
+    unsigned nibble_shift;
+
+    // The second half of the run goes into the nibbles that the first half leaves free.
+    ISOBIT_DEVICE explicit operator Unsigned<N / 2>() const {
+      uint64_t joined = 0;
+      ISOBIT_UNROLL
+      for (int k = 0; k < N / 2; ++k) joined |= uint64_t{pairs[k]} << (16 * k);
+      joined = joined >> early_bits | uint64_t{last} << (8 * N - 8);
+      const uint64_t codes = joined >> nibble_shift & 0x0f0f0f0f0f0f0f0fU;
+      return static_cast<Unsigned<N / 2>>(codes | codes >> (4 * N - 4));
+    }
+  };
+
+  // In aligned pairs. From an odd address they begin a byte early, which is still in the block.
+  template <int N>
+  [[nodiscard]] ISOBIT_DEVICE Bytes<N> load_codes(int64_t i) const {
+    const uint8_t* first = block_of(i) + scale_bytes + (i & 15);
+    const auto odd = static_cast<unsigned>(reinterpret_cast<uintptr_t>(first) & 1);
+    const uint8_t* even = first - odd;
+    Bytes<N> bytes{{}, odd != 0 ? even[N] : 0U, 8 * odd, static_cast<unsigned>(i & 16) / 4};
+    ISOBIT_UNROLL
+    for (int k = 0; k < N / 2; ++k) {
+      bytes.pairs[k] = device::read_array<uint16_t, true>(even, k);
+    }
+    return bytes;
   }
 
   template <int N>

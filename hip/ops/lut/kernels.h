@@ -89,7 +89,7 @@ struct VectorKernel {
 
     // All loads are in flight before the table is staged. Threads past the end reread the last
     // run, which keeps them in step for the look-up.
-    Codes codes[kVectors];
+    decltype(layout.template load_codes<kRun>(0)) codes[kVectors];
     float scales[kVectors];
     ISOBIT_UNROLL
     for (int v = 0; v < kVectors; ++v) {
@@ -103,7 +103,7 @@ struct VectorKernel {
     ISOBIT_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       const uint32_t run = first_run + v * kThreads;
-      const platform::Vector vector = decode(layout, table, codes[v], scales[v]);
+      const platform::Vector vector = decode(layout, table, Codes(codes[v]), scales[v]);
       if (run < runs) {
         platform::store_vector<kReuseOf<kVariant>>(static_cast<platform::Vector*>(range.out) + run,
                                                    vector);

@@ -4,7 +4,8 @@
 //   kCodeBits, entry(code)       the table
 //   code(i), scale(i)            one element's code and scale
 //   load_codes<N>(i), slot<N>(k) the codes of N elements from a multiple of N, as a little-endian
-//                                stream in which element i + k is code number slot<N>(k)
+//                                stream in which element i + k is code number slot<N>(k), or as
+//                                something that converts to it
 //   value(entry, scale)          the arithmetic, before the final rounding
 //   has_runs_of(n)               on the host: whether load_codes<n> may be used, one scale serves
 //                                each run, and everything read with kAligned is aligned

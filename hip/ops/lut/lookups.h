@@ -27,8 +27,10 @@ class Table<Lookup::kShared, Layout, kThreads> {
   };
 
   ISOBIT_DEVICE Table(const Layout& layout, Shared& shared) : entries_(shared.entries) {
-    for (unsigned code = threadIdx.x; code < kEntries; code += kThreads) {
-      shared.entries[code] = layout.template entry<true>(code);
+    ISOBIT_UNROLL
+    for (unsigned first = 0; first < kEntries; first += kThreads) {
+      const unsigned code = first + threadIdx.x;
+      if (code < kEntries) shared.entries[code] = layout.template entry<true>(code);
     }
     __syncthreads();
   }
