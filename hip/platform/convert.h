@@ -9,6 +9,14 @@
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 
+// `x`, with its origin hidden from AMD's compiler.
+ISOBIT_DEVICE float opaque(float x) {
+#if ISOBIT_AMD_CODE
+  asm("" : "+v"(x));
+#endif
+  return x;
+}
+
 struct F16Instructions {
 #if ISOBIT_NVIDIA_CODE
   // There is no `round`: when the scalar cvt's result is stored as a byte, ptxas 13.0 converts the
@@ -27,16 +35,14 @@ struct F16Instructions {
 #elif ISOBIT_AMD_CODE
   // The instruction would keep a NaN's payload.
   ISOBIT_DEVICE static uint16_t round(float x, uint16_t nan) {
-    // Hides where x came from. Otherwise clang merges a preceding multiply into
-    // v_fma_mixlo_f16, which turns -0 into +0.
-    asm("" : "+v"(x));
+    // Otherwise clang merges a preceding multiply into v_fma_mixlo_f16, which turns -0 into +0.
+    x = opaque(x);
     return x != x ? nan : __builtin_bit_cast(uint16_t, static_cast<_Float16>(x));
   }
 
   ISOBIT_DEVICE static float widen(uint16_t bits) {
-    auto x = static_cast<float>(__builtin_bit_cast(_Float16, bits));
-    asm("" : "+v"(x));  // Keeps the conversion out of a v_fma_mix instruction.
-    return x;
+    // Otherwise the conversion goes into a v_fma_mix instruction.
+    return opaque(static_cast<float>(__builtin_bit_cast(_Float16, bits)));
   }
 #endif
 };

@@ -7,6 +7,7 @@
 #include "ops/linear/problems.h"
 #include "ops/linear/quarter.h"
 #include "ops/linear/row_block.h"
+#include "platform/convert.h"
 #include "platform/prefetch.h"
 
 namespace isobit::linear {
@@ -82,8 +83,9 @@ struct RoundKernel {
       last = step;
     });
     if (work.own_steps != nullptr) return;
+    // Given two addresses to choose from, clang would keep `last` in AMD's scratch memory.
     const auto own_step = [&](int chunk) {
-      return chunk + stride < chunks ? *rounded.ratio(chunk, slot) : last;
+      return chunk + stride < chunks ? *rounded.ratio(chunk, slot) : platform::opaque(last);
     };
 
     const float unit = block.unit([&](const auto& body) {
