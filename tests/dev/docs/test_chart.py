@@ -17,4 +17,6 @@ class Chart(unittest.TestCase):
 
     def test_it_is_current(self):
         drawn = headline_chart.CHART.read_text(encoding="utf-8")
-        self.assertEqual(drawn, headline_chart.current_chart(), "run tools/dev/docs/headline_chart.py")
+        self.assertEqual(
+            drawn, headline_chart.current_chart(), "run tools/dev/docs/headline_chart.py"
+        )

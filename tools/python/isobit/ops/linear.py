@@ -173,7 +173,7 @@ def linear(
     given.update(bias=bias, y_dtype=dtype or (x.dtype if shard_steps is None else totals))
     _require_ids(experts, expert_ids)
     if expert_ids is not None:
-        top_k = expert_ids.shape[-1:] if expert_ids.dim() > len(rows) else ()
+        top_k = [expert_ids.shape[-1]] if expert_ids.dim() > len(rows) else []
         rows += top_k
         given["expert_ids"] = checked_ids(call, expert_ids, experts, tuple(rows))
         given["top_k"] = math.prod(top_k)
