@@ -53,7 +53,8 @@ CaseResult check_case(const Context& context, const Adapter& adapter, const Reci
            bound.run(variant, variant.empty() ? kFirstPoison : kOtherPoison)) {
         if (launch.op != adapter.op) continue;
         result.variants.emplace(launch.variant);
-        if (ran.empty()) ran = launch.variant;
+        // A generic kernel may prepare the work of the table's choice.
+        if (variant.empty() && (ran.empty() || ran == "generic")) ran = launch.variant;
       }
       const Tensors got = bound.frame().outputs();
       result.digest = digest_of(got);
