@@ -66,7 +66,8 @@ def main() -> None:
                 found.setdefault(listed[kernel.variant]["name"], []).append(kernel)
         return found
 
-    compiled = {kernel.op for kernel in kernels[REFERENCE]}
+    # An operator without times has no ranking, and keeps its rows.
+    compiled = {kernel.op for kernel in kernels[REFERENCE]} & {op for op, _ in times}
     for architecture in derived:
         rows = {
             row: v for row, v in tables.read_table(architecture).items() if row[0] not in compiled
