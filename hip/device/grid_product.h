@@ -35,8 +35,8 @@ class GridProduct {
     multiply(wholes, kLow, limbs, kLow);
     ISOBIT_UNROLL
     for (int i = 0; i < Unit::kRows * Unit::kSums; ++i) {
-      sums[i / Unit::kSums][i % Unit::kSums] +=
-          static_cast<float>(wholes[i / Unit::kSums][i % Unit::kSums]) * 0x1p-48F;
+      const int row = i / Unit::kSums;
+      sums[row][i % Unit::kSums] += static_cast<float>(wholes[row][i % Unit::kSums]) * 0x1p-48F;
     }
   }
 

@@ -10,7 +10,7 @@ namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 
 // `x`, with its origin hidden from AMD's compiler.
-ISOBIT_DEVICE float opaque(float x) {
+ISOBIT_DEVICE float without_origin(float x) {
 #if ISOBIT_AMD_CODE
   asm("" : "+v"(x));
 #endif
@@ -36,13 +36,13 @@ struct F16Instructions {
   // The instruction would keep a NaN's payload.
   ISOBIT_DEVICE static uint16_t round(float x, uint16_t nan) {
     // Otherwise clang merges a preceding multiply into v_fma_mixlo_f16, which turns -0 into +0.
-    x = opaque(x);
+    x = without_origin(x);
     return x != x ? nan : __builtin_bit_cast(uint16_t, static_cast<_Float16>(x));
   }
 
   ISOBIT_DEVICE static float widen(uint16_t bits) {
     // Otherwise the conversion goes into a v_fma_mix instruction.
-    return opaque(static_cast<float>(__builtin_bit_cast(_Float16, bits)));
+    return without_origin(static_cast<float>(__builtin_bit_cast(_Float16, bits)));
   }
 #endif
 };

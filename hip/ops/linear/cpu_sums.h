@@ -1,5 +1,6 @@
 // A chunk's sums of integer products on the CPU, for a band of rows of x and a tile of outputs.
 #include "ops/linear/cpu_decode.h"
+#include "platform/vnni.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace isobit::linear::HWY_NAMESPACE {
@@ -48,9 +49,7 @@ struct VnniPairSum {
 
   HWY_INLINE void clear() { sum = repeat(0); }
   HWY_INLINE void add(Words a, Words b) {
-    Ints copy = sum;  // With a member as the operand, GCC keeps the sums in memory.
-    asm("vpdpwssd %2, %1, %0" : "+v"(copy.raw) : "v"(a.raw), "v"(b.raw));
-    sum = copy;
+    sum.raw = platform::add_pair_products(sum.raw, a.raw, b.raw);
   }
   [[nodiscard]] HWY_INLINE Ints total() const { return sum; }
 };

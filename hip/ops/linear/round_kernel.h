@@ -85,7 +85,7 @@ struct RoundKernel {
     if (work.own_steps != nullptr) return;
     // Given two addresses to choose from, clang would keep `last` in AMD's scratch memory.
     const auto own_step = [&](int chunk) {
-      return chunk + stride < chunks ? *rounded.ratio(chunk, slot) : platform::opaque(last);
+      return chunk + stride < chunks ? *rounded.ratio(chunk, slot) : platform::without_origin(last);
     };
 
     const float unit = block.unit([&](const auto& body) {
