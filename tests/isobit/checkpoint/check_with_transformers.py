@@ -66,6 +66,9 @@ def load(folder):
 def logits(model):
     tokens = torch.arange(5, 37)[None]
     extra = {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
+    # On some processors bitsandbytes would take a path that refuses layers of odd widths.
+    for module in model.modules():
+        vars(module)["support_avx512bf16_for_cpu"] = False
     with torch.no_grad():
         return model(tokens, **extra).logits.double()
 

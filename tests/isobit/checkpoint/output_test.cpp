@@ -74,6 +74,7 @@ TEST_F(CheckpointOutput, AnInterruptLeavesTheEarlierOne) {
 }
 
 TEST_F(CheckpointOutput, MemoryDoesNotGrowWithTheCheckpoint) {
+  setenv("ASAN_OPTIONS", "quarantine_size_mb=0", 1);  // Or the command would keep what it frees.
   const auto peak = [&](int64_t rows) {
     const std::string state = R"({"quant_type":"nf4","blocksize":64,"dtype":"bfloat16","shape":[)" +
                               std::to_string(rows) + ",4096]}";

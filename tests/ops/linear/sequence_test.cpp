@@ -187,8 +187,9 @@ TEST(Linear, APackedWeightIsWithinATenthOfItsSource) {
     size_t source = 0;
     for (const auto& [name, tensor] : given.tensors) source += tensor.bytes.size();
     const Tensor packed = execute(Context({.backend = ISOBIT_BACKEND_CPU}), given).at("packed");
-    // Each block of 96 is stored as three of 32: five bits a weight, and a step for each output.
-    const size_t in_thirds = size_t{128} * 3072 * 5 / 8 + 128 * sizeof(float);
+    // Each block of 96 is stored as three of 32: five bits a weight, a step for each output, and
+    // the 128 bytes of the header.
+    const size_t in_thirds = size_t{128} * 3072 * 5 / 8 + 128 * sizeof(float) + 128;
     EXPECT_LE(packed.bytes.size(), spec.block_size == 96 ? in_thirds : source + source / 10)
         << tools::packing_name(spec);
   }
