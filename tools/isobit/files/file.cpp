@@ -58,6 +58,9 @@ void File::read(int64_t offset, std::span<uint8_t> into) const {
   }
 }
 
+// If there is no room, a write will say so.
+void File::reserve(int64_t bytes) const { static_cast<void>(fallocate(descriptor_, 0, 0, bytes)); }
+
 void File::write(int64_t offset, std::span<const uint8_t> from) const {
   while (!from.empty()) {
     fail_if_interrupted();

@@ -28,6 +28,9 @@ class File {
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] int64_t size() const;
 
+  // Lengthens the file, if its file system can, which makes the writes that fill it quicker.
+  void reserve(int64_t bytes) const;
+
   // These transfer every byte or fail. They also fail once the user has interrupted.
   void read(int64_t offset, std::span<uint8_t> into) const;
   void write(int64_t offset, std::span<const uint8_t> from) const;
