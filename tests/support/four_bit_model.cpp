@@ -65,8 +65,9 @@ void read_lut(const Case& given, ModelWeight& weight) {
   weight.outputs = given.tensor("codes").shape[0];
   weight.chunk = std::min<int64_t>(block, 64);
   weight.unit = round_f32(peak * round_f32(32768.0 / 32448));
+  const uint8_t* codes = given.tensor("codes").bytes.data();
   for (int64_t i = 0; i < weight.outputs * weight.inputs; ++i) {
-    const int byte = given.tensor("codes").bytes[i / 2];
+    const int byte = codes[i / 2];
     const double entry = table[i % 2 == 0 ? byte / 16 : byte % 16];
     add(weight, entry, peak > 0 ? std::nearbyint(round_f32(round_f32(entry / peak) * 32448)) : 0,
         scales[i / block]);
@@ -84,14 +85,14 @@ void read_blocks(const Case& given, ModelWeight& weight) {
   weight.unit = type == "q4_0" ? 8 : type == "iq4_nl" ? 128 : 16;
   weight.outputs = given.tensor("blocks").shape[0];
   const int64_t prefix = !is_ggml ? 0 : type == "mxfp4" ? 1 : 2;
+  const uint8_t* blocks = given.tensor("blocks").bytes.data();
+  const uint8_t* scales = is_ggml ? nullptr : given.tensor("scales").bytes.data();
   for (int64_t i = 0; i < weight.outputs * weight.inputs; ++i) {
-    const uint8_t* block = &given.tensor("blocks").bytes[i / 32 * (prefix + 16)];
+    const uint8_t* block = &blocks[i / 32 * (prefix + 16)];
     const int byte = block[prefix + (is_ggml ? i % 16 : i % 32 / 2)];
     const double entry = table[(is_ggml ? i % 32 < 16 : i % 2 == 0) ? byte % 16 : byte / 16];
-    const double scale =
-        prefix == 2
-            ? decode("F16", block[0] + 256 * block[1])
-            : std::ldexp(1, (is_ggml ? block[0] : given.tensor("scales").bytes[i / 32]) - 128);
+    const double scale = prefix == 2 ? decode("F16", block[0] + 256 * block[1])
+                                     : std::ldexp(1, (is_ggml ? block[0] : scales[i / 32]) - 128);
     add(weight, entry, entry * 32768 / weight.unit, scale);
   }
 }
@@ -103,8 +104,13 @@ void read_gptq(const Case& given, ModelWeight& weight) {
   const std::vector<double> scales = values_of(given.tensor("scales"));
   const int64_t across = given.tensor("qzeros").shape[1];
   const int64_t size = given.integer("group_size");
+  const bool awq = format == "awq";
+  const bool adds_to_word = format == "v1-gptqmodel";
+  const uint32_t addend = format == "v1" ? 1 : 0;
+  const int32_t* g_idx =
+      given.has_tensor("g_idx") ? given.tensor("g_idx").as<int32_t>().data() : nullptr;
   const auto group_of = [&](int64_t k) -> int64_t {
-    if (given.has_tensor("g_idx")) return given.tensor("g_idx").as<int32_t>()[k];
+    if (g_idx != nullptr) return g_idx[k];
     return size == -1 ? 0 : k / size;
   };
   std::ranges::sort(weight.order, {}, [&](int64_t k) { return std::pair(group_of(k), k); });
@@ -112,14 +118,12 @@ void read_gptq(const Case& given, ModelWeight& weight) {
   weight.chunk = size == -1 || size % 64 == 0 ? 64 : 32;
   weight.unit = 16;
   for (int64_t n = 0; n < weight.outputs; ++n) {
-    const int64_t shift =
-        4 * (format == "awq" ? std::array{0, 4, 1, 5, 2, 6, 3, 7}.at(n % 8) : n % 8);
+    const int64_t shift = 4 * (awq ? std::array{0, 4, 1, 5, 2, 6, 3, 7}.at(n % 8) : n % 8);
     for (int64_t k = 0; k < weight.inputs; ++k) {
-      const uint32_t code = format == "awq" ? codes[k * across + n / 8] >> shift
-                                            : codes[k / 8 * weight.outputs + n] >> (4 * (k % 8));
+      const uint32_t code = awq ? codes[k * across + n / 8] >> shift
+                                : codes[k / 8 * weight.outputs + n] >> (4 * (k % 8));
       const uint32_t word = zeros[group_of(k) * across + n / 8];
-      const uint32_t zero = format == "v1-gptqmodel" ? (word + 0x11111111) >> shift
-                                                     : (word >> shift) + (format == "v1" ? 1 : 0);
+      const uint32_t zero = adds_to_word ? (word + 0x11111111) >> shift : (word >> shift) + addend;
       const double entry = static_cast<double>(code % 16) - zero % 16;
       const uint32_t bits = encode("F32", scales[group_of(k) * weight.outputs + n]);
       add(weight, entry, 2048 * entry, decode("F32", bits));

@@ -24,15 +24,18 @@ double nibble(const tools::Tensor& words, int64_t row, int64_t word, int64_t fie
   return words.as<uint32_t>()[row * words.shape[1] + word] >> (4 * field) & 15;
 }
 
-double code_value(const Case& given, int64_t n, int64_t k, int64_t group) {
-  if (given.has_tensor("weight")) {
-    const tools::Tensor& codes = given.tensor("weight");
+const tools::Tensor* find(const Case& given, const std::string& name) {
+  return given.has_tensor(name) ? &given.tensor(name) : nullptr;
+}
+
+double code_value(const tools::Tensor& codes, const tools::Tensor* zeros, int64_t n, int64_t k,
+                  int64_t group) {
+  if (codes.type != "I32") {
     const uint8_t code = codes.bytes[n * codes.shape[1] + k];
     return codes.type == "I8" ? static_cast<int8_t>(code) : e4m3(code);
   }
-  const bool has_zeros = given.has_tensor("weight_zero_point");
-  return nibble(given.tensor("weight_packed"), n, k / 8, k % 8) -
-         (has_zeros ? nibble(given.tensor("weight_zero_point"), n / 8, group, n % 8) : 8);
+  return nibble(codes, n, k / 8, k % 8) -
+         (zeros != nullptr ? nibble(*zeros, n / 8, group, n % 8) : 8);
 }
 
 void read_scaled(const Case& given, LinearWeight& weight) {
@@ -42,22 +45,22 @@ void read_scaled(const Case& given, LinearWeight& weight) {
   const int64_t across = given.tensor("weight_scale").shape[1];
   const int64_t rows = given.integer("scale_rows");
   const int64_t block = given.integer("scale_columns");
+  const tools::Tensor* zeros = find(given, "weight_zero_point");
+  const tools::Tensor* groups = find(given, "weight_g_idx");
   const auto group_of = [&](int64_t k) -> int64_t {
-    return given.has_tensor("weight_g_idx") ? given.tensor("weight_g_idx").as<int32_t>()[k]
-                                            : k / block;
+    return groups != nullptr ? groups->as<int32_t>()[k] : k / block;
   };
   std::ranges::sort(weight.order, {}, [&](int64_t k) { return std::pair(group_of(k), k); });
   weight.outputs = codes.shape[0];
   for (int64_t n = 0; n < weight.outputs; ++n) {
     for (int64_t k = 0; k < weight.inputs; ++k) {
-      weight.value.push_back(code_value(given, n, k, group_of(k)));
+      weight.value.push_back(code_value(codes, zeros, n, k, group_of(k)));
       weight.scale.push_back(scales[n / rows * across + group_of(k)]);
     }
   }
   if (across > 1 && block % 32 != 0) return;
   weight.kind = codes.type == "F8_E4M3" ? LinearWeight::kE4m3 : LinearWeight::kIntegers;
-  if (codes.type == "I32" && !given.has_tensor("weight_zero_point") && across > 1 &&
-      block % 64 != 0) {
+  if (codes.type == "I32" && zeros == nullptr && across > 1 && block % 64 != 0) {
     weight.kind = LinearWeight::kTable;
     weight.table.resize(16);
     std::iota(weight.table.begin(), weight.table.end(), -8);
