@@ -43,6 +43,8 @@ if(ISOBIT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
   if(ISOBIT_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     set(ISOBIT_FUZZ ON)
+    # Watching returned frames is slow, so the tests' own code and the simulator's go without.
+    set(ISOBIT_PLAIN_FRAMES -fsanitize-address-use-after-return=never)
   endif()
 endif()
 

@@ -22,7 +22,7 @@ isobit_join(support tests.support)
 add_library(isobit_test_support STATIC ${support})
 target_include_directories(isobit_test_support PUBLIC .)
 target_link_libraries(isobit_test_support PUBLIC isobit_tools GTest::gtest)
-target_compile_options(isobit_test_support PRIVATE -O1)
+target_compile_options(isobit_test_support PRIVATE -O1 ${ISOBIT_PLAIN_FRAMES})
 target_compile_definitions(isobit_test_support PRIVATE ISOBIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 set(models ${sources})
@@ -36,7 +36,7 @@ target_link_libraries(isobit_tests PRIVATE
   isobit_test_support isobit_bench isobit_simulator isobit_simulated_kernels GTest::gtest_main)
 add_dependencies(isobit_tests isobit_command)
 # Optimising assertion macros takes far longer than running them.
-target_compile_options(isobit_tests PRIVATE -O0)
+target_compile_options(isobit_tests PRIVATE -O0 ${ISOBIT_PLAIN_FRAMES})
 set_source_files_properties(${models} PROPERTIES COMPILE_OPTIONS -O1)
 gtest_discover_tests(isobit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 

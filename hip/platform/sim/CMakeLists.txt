@@ -8,6 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 isobit_join(sources hip.simulator)
 add_library(isobit_simulator OBJECT ${sources})
 target_link_libraries(isobit_simulator PUBLIC isobit_internal_headers Boost::context)
+target_compile_options(isobit_simulator PRIVATE -O2 ${ISOBIT_PLAIN_FRAMES})
 
 set_source_files_properties(${ISOBIT_KERNEL_SOURCES} PROPERTIES LANGUAGE CXX)
 add_library(isobit_simulated_kernels OBJECT ${ISOBIT_KERNEL_SOURCES})

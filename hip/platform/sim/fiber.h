@@ -24,7 +24,7 @@ namespace isobit::sim {
 class Fiber {
  public:
   // Each time that it is resumed with no task under way, the fiber calls `task`.
-  explicit Fiber(void (*task)()) {
+  Fiber(void (*task)(), size_t number) {
     boost::context::protected_fixedsize_stack allocator(kStackBytes);
     const boost::context::stack_context stack = allocator.allocate();
     bottom_ = static_cast<char*>(stack.sp) - stack.size;
@@ -39,7 +39,10 @@ class Fiber {
       ISOBIT_SANITIZER(__sanitizer_start_switch_fiber(nullptr, caller_bottom_, caller_size_));
       return std::move(caller_);
     };
-    self_ = {std::allocator_arg, boost::context::preallocated(stack.sp, stack.size, stack),
+    // Stacks that all began at a page's end would compete for the same few lines of the cache.
+    const size_t unused = number % 16 * 256;
+    void* top = static_cast<char*>(stack.sp) - unused;
+    self_ = {std::allocator_arg, boost::context::preallocated(top, stack.size - unused, stack),
              allocator, loop};
   }
 

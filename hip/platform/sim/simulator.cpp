@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
 #include <memory>
 #include <new>
 #include <numeric>
@@ -45,7 +44,7 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
 
   void wait(State state) {
     threads_[current_].state = state;
-    fibers_[current_].suspend();
+    fibers_[current_]->suspend();
   }
 
   int exchange(int value, unsigned lane) {
@@ -80,7 +79,7 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
   void complete_exchange(int wave);
   void complete_instruction(int wave);
 
-  std::deque<Fiber> fibers_;
+  std::vector<std::unique_ptr<Fiber>> fibers_;
   std::vector<Thread> threads_;
   std::vector<void*> operands_;
   std::vector<int> ready_;
@@ -110,7 +109,9 @@ void Scheduler::run_grid(const Device& device, platform::Grid grid, const Kernel
   const std::unique_ptr<void, decltype(release)> shared(operator new(kernel.shared_bytes,
                                                                      kSharedAlignment),
                                                         release);
-  while (std::ssize(fibers_) < kernel.threads) fibers_.emplace_back(run_thread);
+  while (std::ssize(fibers_) < kernel.threads) {
+    fibers_.push_back(std::make_unique<Fiber>(run_thread, fibers_.size()));
+  }
   kernel_ = &kernel;
   shared_ = shared.get();
   architecture_ = device.architecture;
@@ -141,7 +142,7 @@ void Scheduler::run_block() {
     current_ = ready_.back();
     ready_.pop_back();
     position.thread.x = current_;
-    fibers_[current_].resume();
+    fibers_[current_]->resume();
     const int wave = current_ / wave_size_;
     if (--ready_in_wave_[wave] == 0) complete_exchange(wave);
     if (ready_in_wave_[wave] == 0) complete_instruction(wave);
