@@ -49,13 +49,11 @@ CaseResult check_case(const Context& context, const Adapter& adapter, const Reci
     std::string ran = variant;
     result.digest.clear();
     try {
-      for (const Launch& launch :
-           bound.run(variant, variant.empty() ? kFirstPoison : kOtherPoison)) {
-        if (launch.op != adapter.op) continue;
-        result.variants.emplace(launch.variant);
-        // A generic kernel may prepare the work of the table's choice.
-        if (variant.empty() && (ran.empty() || ran == "generic")) ran = launch.variant;
-      }
+      std::vector<Launch> launches =
+          bound.run(variant, variant.empty() ? kFirstPoison : kOtherPoison);
+      std::erase_if(launches, [&](const Launch& launch) { return launch.op != adapter.op; });
+      for (const Launch& launch : launches) result.variants.emplace(launch.variant);
+      if (variant.empty()) ran = own_variant(launches);
       const Tensors got = bound.frame().outputs();
       result.digest = digest_of(got);
       bound.frame().check_untouched();

@@ -39,6 +39,12 @@ std::vector<std::string> compiled_variants(const Context& context, std::string_v
   return names;
 }
 
+std::string_view own_variant(const std::vector<Launch>& launches) {
+  const auto own = std::ranges::find_if(
+      launches, [](const Launch& launch) { return launch.variant != "generic"; });
+  return own != launches.end() ? own->variant : launches.empty() ? "" : "generic";
+}
+
 Context with_variant(const Context& context, std::string_view op, std::string_view variant,
                      std::vector<Launch>* trace) {
   auto copy = std::make_unique<isobit_context>(*context.get());

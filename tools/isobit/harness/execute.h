@@ -17,6 +17,9 @@ std::string_view backend_name(isobit_backend backend);
 // The variants of an operator that this build can run on the context's device. The CPU has none.
 std::vector<std::string> compiled_variants(const Context& context, std::string_view op);
 
+// The variant that made these launches. Steps that every variant shares count as the generic one's.
+std::string_view own_variant(const std::vector<Launch>& launches);
+
 // A context that uses one compiled variant for every shape. An empty name keeps the table's choice.
 // With a trace, it is for one thread only.
 Context with_variant(const Context& context, std::string_view op, std::string_view variant,

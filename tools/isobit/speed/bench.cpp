@@ -61,11 +61,7 @@ class Runner {
     rotation_.reset();
     rotation_ = std::make_unique<Rotation>(context_, workload);
     current_ = &workload;
-    const std::vector<Launch> launches = rotation_->first().run(variant_);
-    // Steps that every variant shares count as the generic one's.
-    const auto own = std::ranges::find_if(
-        launches, [](const Launch& launch) { return launch.variant != "generic"; });
-    launched_ = own != launches.end() ? own->variant : launches.empty() ? "" : "generic";
+    launched_ = tools::own_variant(rotation_->first().run(variant_));
     const std::string& op = rotation_->first().frame().given().text("op");
     rotation_->record(tools::with_variant(context_, op, variant_));
   }
