@@ -70,10 +70,7 @@ void share_among(std::deque<Stage>& stages, int64_t turns, const Work& work) {
 void write_shard(const File& file, const OutputShard& shard, std::deque<Stage>& stages) {
   Header header = header_of(shard);
   file.write(0, lay_out(header));
-  int64_t end = 0;
-  for (const auto& [name, tensor] : header.tensors)
-    end = std::max(end, tensor.offset + tensor.bytes);
-  file.reserve(end);
+  file.reserve(file.size() + shard.data_bytes);
   // In file order, so that writes follow each other.
   std::vector<std::pair<const StoredTensor*, const OutputShard::Entry*>> order;
   order.reserve(shard.entries.size());
