@@ -1,5 +1,6 @@
 // The input is "CONFIG\fINDEX\fHEADER\fDATA".
 #include "checkpoint/dequantize.h"
+#include "checkpoint/listing.h"
 #include "checkpoint/quantize.h"
 #include "fuzz/input.h"
 #include "support/command.h"
@@ -17,5 +18,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   test::expect_success_or_refusal([&] { tools::dequantize_checkpoint(context, request); });
   test::expect_success_or_refusal(
       [&] { tools::quantize_checkpoint(context, request, {.nested = true}); });
+  test::expect_success_or_refusal([&] {
+    const tools::Checkpoint checkpoint(input.path());
+    tools::dump_json(tools::list_tensors(checkpoint, tools::find_layers(checkpoint)));
+  });
   return 0;
 }

@@ -2,7 +2,7 @@
 //
 //   const Checkpoint checkpoint(path);
 //   for (const Conversion& layer : find_layers(checkpoint).converted) {
-//     if (layer.format == "awq") keep_packed(layer.sources);
+//     if (layer.format == "awq") keep_packed(layer.matrices);
 //     else use(layer.name, decode(context, layer));
 //   }
 #pragma once
@@ -28,6 +28,24 @@ struct FormatOptions {
   std::vector<std::string> harmless;
 };
 
+// A matrix of [outputs, inputs] as it is stored, for a loader that keeps its codes.
+struct CodedMatrix {
+  std::string_view format;
+  const SourceTensor* codes = nullptr;  // gpt-oss's hold every expert.
+  const SourceTensor* scales = nullptr;
+  const SourceTensor* zeros = nullptr;
+  const SourceTensor* g_idx = nullptr;
+  int bits = 4;
+  // What shares a scale. bitsandbytes' blocks run on from row to row. GPTQ with a g_idx has 0.
+  int64_t block_rows = 1;
+  int64_t block_columns = 0;
+  // Nested scales.
+  const SourceTensor* nested_scales = nullptr;
+  const SourceTensor* nested_table = nullptr;
+  int64_t nested_block_size = 0;
+  float nested_offset = 0;
+};
+
 // One tensor of the plain model, made from others. It points into its checkpoint.
 struct Conversion {
   std::string name;
@@ -42,6 +60,9 @@ struct Conversion {
   std::string_view format;
   // The plain tensor is more than its sources decoded: it is transposed, stacked or rescaled too.
   bool rearranged = false;
+  // One, or one for each expert. None for NVFP4, or if they alone do not give the plain tensor.
+  std::vector<CodedMatrix> matrices;
+  bool transposed = false;  // The plain tensor has its inputs before its outputs.
 };
 
 // The format of a tensor that was never quantized, but has another name or shape in the plain

@@ -1,4 +1,4 @@
-// The subcommands that rewrite a checkpoint.
+// The subcommands that read a checkpoint.
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "checkpoint/dequantize.h"
+#include "checkpoint/listing.h"
 #include "checkpoint/quantize.h"
 #include "cli/commands.h"
 #include "numerics/indexing.h"
@@ -74,6 +75,19 @@ int dequantize(const Target& target, const DequantizeOptions& options) {
                                         tools::gptq_format_named(options.gptq_zeros),
                                         options.harmless);
   });
+}
+
+int inspect(const InspectOptions& options) {
+  raise_open_file_limit();
+  const tools::Checkpoint checkpoint(options.input);
+  const tools::Layers layers = tools::find_layers(
+      checkpoint, {tools::gptq_format_named(options.gptq_zeros), warn, options.harmless});
+  if (options.decode) {
+    tools::decode_named(open_context({.backend = "cpu"}), layers, std::cin, std::cout);
+  } else {
+    std::cout << tools::dump_json(tools::list_tensors(checkpoint, layers));
+  }
+  return kSuccess;
 }
 
 int quantize(const Target& target, const QuantizeOptions& options) {

@@ -42,6 +42,14 @@ struct DequantizeOptions {
 };
 int dequantize(const Target& target, const DequantizeOptions& options);
 
+struct InspectOptions {
+  std::string input;
+  std::string gptq_zeros;
+  std::vector<std::string> harmless;
+  bool decode = false;
+};
+int inspect(const InspectOptions& options);
+
 struct QuantizeOptions {
   std::string input;
   std::string output;

@@ -19,6 +19,7 @@ class Parser {
     add_info();
     add_dequantize();
     add_quantize();
+    add_inspect();
     add_run();
     add_conform();
     add_compare();
@@ -64,6 +65,18 @@ class Parser {
     command->add_flag("--json", info_.json, "Print JSON");
   }
 
+  template <class Options>
+  static void add_reading_options(CLI::App* command, Options& options) {
+    command
+        ->add_option("--gptq-zeros", options.gptq_zeros,
+                     "How GPTQ zero points are stored, whatever the config says")
+        ->check(CLI::IsMember({"v1", "v1-gptqmodel", "v2"}));
+    command
+        ->add_option("--assume-harmless", options.harmless,
+                     "Pass over this unknown setting, header entry or tensor; may be repeated")
+        ->allow_extra_args(false);
+  }
+
   void add_dequantize() {
     CLI::App* command =
         add("dequantize", "Turn a quantized checkpoint into a plain one", dequantize, dequantize_);
@@ -72,14 +85,7 @@ class Parser {
     command->add_option("-o,--output", dequantize_.output, "The folder to create")->required();
     command->add_option("--dtype", dequantize_.dtype, "By default, the type before quantizing")
         ->check(CLI::IsMember({"f32", "f16", "bf16"}));
-    command
-        ->add_option("--gptq-zeros", dequantize_.gptq_zeros,
-                     "How GPTQ zero points are stored, whatever the config says")
-        ->check(CLI::IsMember({"v1", "v1-gptqmodel", "v2"}));
-    command
-        ->add_option("--assume-harmless", dequantize_.harmless,
-                     "Pass over this unknown setting, header entry or tensor; may be repeated")
-        ->allow_extra_args(false);
+    add_reading_options(command, dequantize_);
     command->add_flag("--force", dequantize_.force, "Replace an earlier output");
   }
 
@@ -100,6 +106,17 @@ class Parser {
                      "Leave layers alone that match this shell pattern; may be repeated")
         ->allow_extra_args(false);
     command->add_flag("--force", quantize_.force, "Replace an earlier output");
+  }
+
+  void add_inspect() {
+    CLI::App* command =
+        app_.add_subcommand("inspect", "Print a checkpoint's tensors, formats and places as JSON");
+    command->callback([this] { action_ = [this] { return inspect(inspect_); }; });
+    command->add_option("IN", inspect_.input, "A checkpoint folder or a safetensors file")
+        ->required();
+    add_reading_options(command, inspect_);
+    command->add_flag("--decode", inspect_.decode,
+                      "Instead, write the plain bytes of each tensor named on standard input");
   }
 
   void add_run() {
@@ -158,6 +175,7 @@ class Parser {
   InfoOptions info_;
   DequantizeOptions dequantize_;
   QuantizeOptions quantize_;
+  InspectOptions inspect_;
   RunOptions run_;
   ConformOptions conform_;
   CompareOptions compare_;

@@ -135,6 +135,14 @@ Conversion four_bit(const Settings& settings, const SourceTensor& state, size_t 
     layer.nested_table->expect_elements("F32", 256);
   }
   plain.sources.push_back(&state);
+  plain.matrices = {{.format = plain.format,
+                     .codes = layer.codes,
+                     .scales = layer.absmax,
+                     .block_columns = layer.args.block_size,
+                     .nested_scales = layer.nested_absmax,
+                     .nested_table = layer.nested_table,
+                     .nested_block_size = layer.args.nested_block_size,
+                     .nested_offset = layer.args.nested_offset}};
   plain.write = writer(layer);
   return plain;
 }
@@ -148,6 +156,7 @@ Conversion int8_rows(const Checkpoint& checkpoint, const SourceTensor& scales,
   Conversion plain{
       weight.name, weight.shape, checkpoint.model_dtype(ISOBIT_F16), {&weight, &scales}};
   plain.format = "llm-int8";
+  plain.matrices = {{plain.format, &weight, &scales, nullptr, nullptr, 8, 1, weight.shape[1]}};
   if (const SourceTensor* format = checkpoint.find(prefix + ".weight_format")) {
     const Tensor code = format->load();
     format->require(std::ranges::count(code.bytes, 0) == std::ssize(code.bytes),

@@ -46,6 +46,7 @@ void transpose(Conversion& layer) {
   };
   std::swap(layer.shape[0], layer.shape[1]);
   layer.rearranged = true;
+  layer.transposed = true;
 }
 
 }  // namespace

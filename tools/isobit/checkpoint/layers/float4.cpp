@@ -117,6 +117,10 @@ void write_experts(const Float4Layer& layer, Stage& stage, isobit_dtype dtype) {
   }
 }
 
+CodedMatrix mxfp4_matrix(const Float4Layer& layer) {
+  return {.format = "mxfp4", .codes = layer.codes, .scales = layer.scales, .block_columns = 32};
+}
+
 Conversion experts(const Checkpoint& checkpoint, const SourceTensor& blocks,
                    const std::string& name) {
   const Shape& shape = blocks.shape;
@@ -131,6 +135,8 @@ Conversion experts(const Checkpoint& checkpoint, const SourceTensor& blocks,
           {&blocks, &scales},
           [layer](Stage& stage, isobit_dtype dtype) { write_experts(layer, stage, dtype); },
           "mxfp4",
+          true,
+          {mxfp4_matrix(layer)},
           true};
 }
 
@@ -189,6 +195,7 @@ Conversion float4_linear(const Settings& settings, const SourceTensor& codes,
   } else {
     layer.scales->expect(mxfp4 ? layer.scales->type : "F8_E4M3", {plain.shape[0], blocks});
     plain.format = mxfp4 ? "mxfp4" : packed ? "nvfp4-divided" : "nvfp4";
+    if (mxfp4) plain.matrices = {mxfp4_matrix(layer)};
     plain.write = [layer](Stage& stage, isobit_dtype dtype) { write_flat(layer, stage, dtype); };
   }
   return plain;

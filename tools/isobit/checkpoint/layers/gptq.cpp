@@ -227,6 +227,8 @@ Conversion gptq_linear(const Settings& settings, const SourceTensor& qweight,
       "an embedding that is stored by column is not supported");
   if (!awq) statistics.add(*layer.qzeros, weight.bits, weight.format == ISOBIT_GPTQ_V2);
   plain.format = format_name(weight.format);
+  plain.matrices = {{plain.format, layer.qweight, layer.scales, layer.qzeros, layer.g_idx,
+                     weight.bits, 1, weight.group_size}};
   plain.write = [layer](Stage& stage, isobit_dtype dtype) {
     write_gptq_layer(layer, stage, dtype);
   };

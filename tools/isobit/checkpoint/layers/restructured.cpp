@@ -35,6 +35,7 @@ void divide_columns(Conversion& layer, const SourceTensor& divisors) {
   };
   layer.sources.push_back(&divisors);
   layer.rearranged = true;
+  layer.matrices.clear();
 }
 
 Conversion as_it_is(const SourceTensor& tensor, std::string name) {
@@ -60,7 +61,10 @@ Conversion stack(std::string name, Conversions parts) {
     whole.sources.insert(whole.sources.end(), part.sources.begin(), part.sources.end());
     if (part.format != kPlainFormat) whole.format = part.format;
     if (part.dtype != whole.dtype) whole.dtype = ISOBIT_F32;  // It holds them all.
+    whole.matrices.insert(whole.matrices.end(), part.matrices.begin(), part.matrices.end());
   }
+  if (whole.matrices.size() != parts.size()) whole.matrices.clear();
+  whole.transposed = first.shape.size() == 2;
   whole.write = [parts = std::move(parts)](Stage& stage, isobit_dtype dtype) {
     for (const Conversion& part : parts) {
       const auto produce = [&] { part.write(stage, dtype); };

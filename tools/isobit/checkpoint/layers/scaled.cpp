@@ -170,6 +170,8 @@ Conversion scaled_linear(const Settings& settings, const SourceTensor& codes, Co
   plain.shape = {layer.rows, layer.columns};
   plain.dtype = checkpoint.model_dtype(scales.type == "F16" ? ISOBIT_F16 : ISOBIT_BF16);
   plain.format = format_of(layer);
+  plain.matrices = {{plain.format, &codes, &scales, layer.zeros, layer.g_idx, layer.bits,
+                     layer.block_rows, layer.block_columns}};
   plain.write = [layer](Stage& stage, isobit_dtype dtype) { emit_scaled(stage, layer, dtype); };
   check_bias(checkpoint, plain);
   return plain;
