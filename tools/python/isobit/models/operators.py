@@ -1,0 +1,174 @@
+"""Every operator call of a converted model's forward pass is made here.
+
+Tensors may have any leading dimensions. A `rounding` is None for a plain result, or else the
+precision of linear's rounded form: the bits of the product that follows are the same either way.
+"""
+
+import dataclasses
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+import isobit
+from isobit.linear_product import Rounded
+from isobit.linear_weight import LinearWeight
+from isobit.models.packed import Packed
+from isobit.models.sharding import CHUNK, Split
+
+Activations = Tensor | Rounded
+_library: Any = isobit  # Most of its operators are made from their descriptions.
+
+
+@dataclasses.dataclass(frozen=True)
+class NormRule:
+    eps: float
+    weight_offset: float = 0.0
+    is_centred: bool = False  # For layer_norm.
+
+
+@dataclasses.dataclass(frozen=True)
+class AttentionRule:
+    """Attention is causal."""
+
+    scale: float
+    window: int | None = None
+    softcap: float | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        return dict(scale=self.scale, window=self.window or 0, softcap=self.softcap or 0.0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Spans:
+    """Packed sequences, in int32. Each one's queries are its last positions.
+
+    Attributes:
+        q_offsets, kv_offsets: [sequences + 1]. Rows may follow the last, and play no part.
+        kv_positions: The position of each one's first key, if a sliding cache has dropped some.
+    """
+
+    q_offsets: Tensor
+    kv_offsets: Tensor
+    kv_positions: Tensor | None
+
+
+def _sum_over_shards(
+    x: Tensor, weight: LinearWeight, split: Split, bias: Any, dtype: torch.dtype, ids: Any
+) -> Tensor:
+    steps = split.stack(isobit.linear_steps(x), -(-max(split.widths) // CHUNK))
+    totals = split.sum(isobit.linear(x, weight, expert_ids=ids, shard_steps=steps))
+    return isobit.linear_finish(totals, weight, steps, dtype, bias, ids)
+
+
+def linear(
+    x: Activations,
+    packed: Packed,
+    bias: Tensor | None,
+    dtype: torch.dtype | None,
+    expert_ids: Tensor | None = None,
+) -> Tensor:
+    """`bias` has a value for each of `packed`'s outputs. A dtype of None is that of x."""
+    weights = packed.weights()
+    if packed.inputs is not None:
+        assert isinstance(x, Tensor)
+        if packed.sums:
+            rest = bias, dtype or x.dtype, expert_ids
+            return _sum_over_shards(x, weights[0], packed.inputs, *rest)
+        x = packed.inputs.gather(x)
+    if packed.outputs is not None:
+        mine = None if bias is None else bias[..., slice(*packed.outputs.mine())]
+        return packed.outputs.gather(isobit.linear(x, weights[0], mine, dtype, expert_ids))
+    if len(weights) == 1:
+        return isobit.linear(x, weights[0], bias, dtype, expert_ids)
+    widths = [each.outputs for each in weights]
+    biases = [None] * len(weights) if bias is None else bias.split(widths, -1)
+    pairs = zip(weights, biases, strict=True)
+    return torch.cat([isobit.linear(x, *pair, dtype, expert_ids) for pair in pairs], -1)
+
+
+def embedding(ids: Tensor, table: Tensor, scale: float, dtype: torch.dtype) -> Tensor:
+    y: Tensor = _library.embedding(ids, table, scale=scale, dtype=dtype)
+    return y
+
+
+def add(x: Tensor, other: Tensor) -> Tensor:
+    y: Tensor = _library.add(x, other, dtype=torch.float32)
+    return y
+
+
+def multiply(x: Tensor, other: Tensor) -> Tensor:
+    """One multiplication of torch's, for an activation that somebody has hooked or replaced."""
+    return x.float() * other.float()
+
+
+def soft_cap(x: Tensor, cap: float) -> Tensor:
+    y: Tensor = _library.soft_cap(x, cap)
+    return y
+
+
+def norm(
+    x: Tensor,
+    residual: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    rule: NormRule,
+    dtype: torch.dtype,
+    rounding: str | None,
+) -> tuple[Activations, Tensor]:
+    """The norm over the last dimension of x + residual, and that sum in float32 or else x."""
+    options = dict(eps=rule.eps, residual=residual, dtype=dtype, rounded=rounding)
+    if rule.is_centred:
+        result = _library.layer_norm(x, weight, bias, **options)
+    else:
+        result = _library.rms_norm(x, weight, weight_offset=rule.weight_offset, **options)
+    return (result, x) if residual is None else result
+
+
+def activation(
+    x: Tensor,
+    kind: str,
+    gating: Literal["halves", "pairs"] | None,
+    rounding: str | None,
+    dtype: torch.dtype = torch.float32,
+) -> Activations:
+    """`gating` says how x holds the gate and up, if it has both."""
+    x, up = x.chunk(2, -1) if gating == "halves" else (x, None)
+    options = dict(kind=kind, interleaved=gating == "pairs", dtype=dtype, rounded=rounding)
+    y: Activations = _library.activation(x, up=up, **options)
+    return y
+
+
+def rope(x: Tensor, positions: Tensor, frequencies: Tensor, gain: float) -> Tensor:
+    """Of [..., heads, D], in the `half` layout."""
+    y: Tensor = _library.rope(x.flatten(0, -3), positions.flatten(), frequencies, gain=gain)
+    return y.view(x.shape)
+
+
+def attention(
+    q: Tensor, k: Tensor, v: Tensor, spans: Spans, rule: AttentionRule, sinks: Tensor | None
+) -> Tensor:
+    """Over plain keys and values. Each is [rows, heads, D], and nothing is changed in place."""
+    places = dict(kv_offsets=spans.kv_offsets, kv_positions=spans.kv_positions)
+    out: Tensor = _library.attention(
+        q, spans.q_offsets, k, v, **places, **rule.keywords(), sinks=sinks
+    )
+    return out
+
+
+def route(logits: Tensor, top_k: int, normalize: bool) -> tuple[Tensor, Tensor]:
+    """The ids and the weights, by softmax."""
+    ids, weights = _library.route(logits, top_k, score="softmax", normalize=normalize)
+    return ids, weights
+
+
+def expert_sum(outputs: Tensor, weights: Tensor, dtype: torch.dtype) -> Tensor:
+    """Of [tokens, top_k, width] and [tokens, top_k]."""
+    y: Tensor = _library.expert_sum(outputs, weights, dtype=dtype)
+    return y
+
+
+def token_logprobs(logits: Tensor, tokens: Tensor) -> Tensor:
+    """Of [..., vocabulary] and [...]."""
+    y: Tensor = _library.token_logprobs(logits, tokens[..., None])
+    return y[..., 0]
