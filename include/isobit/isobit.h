@@ -11,6 +11,8 @@
 #include "isobit/mhc.h"
 #include "isobit/ngram.h"
 #include "isobit/quantize.h"
+#include "isobit/routing.h"
+#include "isobit/sampling.h"
 #include "isobit/state.h"
 
 #endif /* ISOBIT_ISOBIT_H */

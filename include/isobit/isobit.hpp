@@ -10,4 +10,6 @@
 #include "isobit/mhc.hpp"
 #include "isobit/ngram.hpp"
 #include "isobit/quantize.hpp"
+#include "isobit/routing.hpp"
+#include "isobit/sampling.hpp"
 #include "isobit/state.hpp"

@@ -118,7 +118,8 @@ def test_a_broadcast_input_is_read_as_such(device: str) -> None:
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in NAMES if name not in ("ggml_dequantize", "linear_expand")]
+    "name",
+    [name for name in NAMES if name not in ("ggml_dequantize", "linear_expand", "log_softmax")],
 )  # One tensor.
 def test_each_tensors_device_is_checked(name: str) -> None:
     for arguments in with_one_changed(name, lambda tensor: tensor.to("meta")):
@@ -153,6 +154,7 @@ def test_each_tensors_shape_is_checked(name: str) -> None:
         "ngram_embed": 4,
     }
     free |= {"ngram_commit": 2, "lut_quantize": 1, "lut_nest_scales": 1, "state_gather": 1}
+    free |= {"expert_sum": 1, "log_softmax": 1, "token_logprobs": 1, "sample": 1}
     shortened = refusals(name, lambda t: t[..., : t.shape[-1] // 2] if t.dim() else t[None][:0])
     assert shortened.count(False) == free.get(name, 0)
 
@@ -173,7 +175,8 @@ def test_parameters_serve_for_inference(name: str, mode: Callable) -> None:
 @pytest.mark.parametrize(
     "name",
     [name for name in NAMES if name.startswith(("lut_", "mhc_")) or name.endswith("_embed")]
-    + ["nvfp4_dequantize", "gptq_dequantize", "matmul_combine", "state_gather"],
+    + ["nvfp4_dequantize", "gptq_dequantize", "matmul_combine", "state_gather"]
+    + ["route", "expert_sum", "log_softmax", "token_logprobs", "sample"],
 )
 def test_asking_for_a_gradient_is_an_error(name: str) -> None:
     arguments = requiring_gradients(name)

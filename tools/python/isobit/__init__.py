@@ -62,6 +62,11 @@ if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit.ops.quantize import dynamic_table as dynamic_table
     from isobit.ops.quantize import lut_nest_scales as lut_nest_scales
     from isobit.ops.quantize import lut_quantize as lut_quantize
+    from isobit.ops.routing import expert_sum as expert_sum
+    from isobit.ops.routing import route as route
+    from isobit.ops.sampling import log_softmax as log_softmax
+    from isobit.ops.sampling import sample as sample
+    from isobit.ops.sampling import token_logprobs as token_logprobs
     from isobit.ops.state import new_state_plan as new_state_plan
     from isobit.ops.state import state_gather as state_gather
     from isobit.ops.state import state_plan as state_plan

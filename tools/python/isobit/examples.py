@@ -34,6 +34,7 @@ def examples(device: torch.device | str = "cpu") -> dict[str, Arguments]:
 
     made = _weights(normal, below) | _mhc(normal) | _ngrams(normal, below) | _states(normal)
     made |= _linear(normal)
+    made |= _choices(normal, below)
     return {name: map_tensors(lambda t: t.to(device, copy=True), made[name]) for name in made}
 
 
@@ -149,6 +150,24 @@ def _ngrams(normal: Callable[..., Tensor], below: Callable[..., Tensor]) -> dict
         "ngram_hash": batch | rule,
         "ngram_embed": batch | rule | table,
         "ngram_commit": batch | {"accepted": _ints(3, 1, 2)},
+    }
+
+
+def _choices(normal: Callable[..., Tensor], below: Callable[..., Tensor]) -> dict[str, Arguments]:
+    logits = normal(3, 700, dtype=torch.bfloat16)
+    return {
+        "route": {"logits": normal(5, 12), "top_k": 3, "score": "sigmoid", "bias": normal(12)},
+        "expert_sum": {"x": normal(5, 3, 24, dtype=torch.bfloat16), "weights": normal(5, 3)},
+        "log_softmax": {"logits": logits},
+        "token_logprobs": {"logits": logits, "tokens": below(700, 3, dtype=torch.int64)},
+        "sample": {
+            "logits": logits,
+            "seeds": below(2**62, 3, dtype=torch.int64),
+            "positions": _ints(0, 7, 7),
+            "temperature": torch.tensor([0.8, 0.0, 1.5]),
+            "top_k": _ints(50, 0, 0),
+            "top_p": torch.tensor([0.9, 1.0, 0.5]),
+        },
     }
 
 
