@@ -36,7 +36,6 @@ struct Polynomial {
 
   [[nodiscard]] ISOBIT_HOST_DEVICE float at(float x) const {
     float sum = coefficients[0];
-    ISOBIT_UNROLL
     for (int k = 1; k < kCount; ++k) sum = __builtin_fmaf(sum, x, coefficients[k]);
     return sum;
   }

@@ -16,7 +16,6 @@ inline constexpr int kNormRun = 8;
 // Of kNormRun values.
 ISOBIT_HOST_DEVICE float squares_of_run(const float* run) {
   float sum = 0;
-  ISOBIT_UNROLL
   for (int k = 0; k < kNormRun; ++k) sum = __builtin_fmaf(run[k], run[k], sum);
   return sum;
 }

@@ -11,6 +11,7 @@ import isobit
 from isobit.examples import Arguments, bits, examples, function, map_tensors, outcome
 
 NAMES = list(examples())
+WITH_ONE_TENSOR = "ggml_dequantize", "linear_expand", "log_softmax", "multiply", "soft_cap"
 each_operator = pytest.mark.parametrize("name", NAMES)
 
 
@@ -119,8 +120,8 @@ def test_a_broadcast_input_is_read_as_such(device: str) -> None:
 
 @pytest.mark.parametrize(
     "name",
-    [name for name in NAMES if name not in ("ggml_dequantize", "linear_expand", "log_softmax")],
-)  # One tensor.
+    [name for name in NAMES if name not in WITH_ONE_TENSOR],
+)
 def test_each_tensors_device_is_checked(name: str) -> None:
     for arguments in with_one_changed(name, lambda tensor: tensor.to("meta")):
         with pytest.raises(isobit.InvalidArgument, match=" is on (meta|cpu), but "):
@@ -155,6 +156,7 @@ def test_each_tensors_shape_is_checked(name: str) -> None:
     }
     free |= {"ngram_commit": 2, "lut_quantize": 1, "lut_nest_scales": 1, "state_gather": 1}
     free |= {"expert_sum": 1, "log_softmax": 1, "token_logprobs": 1, "sample": 1}
+    free |= {"rope": 1, "embedding": 2, "multiply": 1, "soft_cap": 1}
     shortened = refusals(name, lambda t: t[..., : t.shape[-1] // 2] if t.dim() else t[None][:0])
     assert shortened.count(False) == free.get(name, 0)
 

@@ -13,23 +13,6 @@ namespace isobit::linear {
 void describe_weight(Layout& d);
 Weight weight_of(const isobit_linear_weight& checked);
 
-// Where the parts of rounded activations lie, in bytes from their start. `experts` may be 0.
-struct RoundedLayout {
-  RoundedLayout(int64_t rows, int64_t inputs, isobit_precision precision, int64_t experts);
-
-  [[nodiscard]] Rounded at(void* start) const;
-  // With room to align it.
-  [[nodiscard]] int64_t workspace_bytes() const { return bytes + kLineBytes; }
-
-  bool grouped;
-  int32_t slots;
-  int64_t ratios;
-  int64_t units;
-  int64_t row_of_slot;
-  int64_t batches;
-  int64_t bytes;
-};
-
 void check_pack(const isobit_context& context, const isobit_linear_pack_args& args);
 
 void run_pack(const isobit_context& context, const isobit_linear_pack_args& args,

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "formats/rounded_slots.h"
 #include "ops/linear/problems.h"
 
 namespace isobit {
@@ -10,8 +11,6 @@ class ThreadPool;
 }
 
 namespace isobit::linear {
-
-using Chunk = std::array<float, kChunk>;
 
 // The rows that share the decoding of a record. Their totals take 32 KiB of a thread's stack.
 constexpr int batch_size(int terms) { return 128 / terms; }
@@ -28,16 +27,5 @@ inline constexpr auto kOutputOfRow = kPlaces<output_of_row>;
 
 // Fills `slots` slots of rounded activations, a multiple of kSlabRows.
 void round_slots(ThreadPool& threads, const Rounding& work, int32_t slots);
-
-// The unit of a row with these steps.
-template <class StepAt>
-float unit_of(int count, const StepAt& step_at) {
-  float largest = 0;
-  for (int i = 0; i < count; ++i) largest = numerics::larger_step(largest, step_at(i));
-  const numerics::RowGauge gauge(largest);
-  uint32_t shares = 0;
-  for (int i = 0; i < count; ++i) shares += gauge.share(step_at(i));
-  return gauge.unit(shares);
-}
 
 }  // namespace isobit::linear

@@ -13,19 +13,6 @@
 namespace isobit::linear {
 namespace {
 
-// Enough work for a thread's turn, in whole slabs so that threads share no cache line.
-int64_t rows_at_once(int chunks) { return kSlabRows * ceil_div(32, std::max(chunks, 1)); }
-
-// A slot that only fills a slab is a row of zeros. With one row of x there are seven of them.
-void clear_slot(const Rounding& work, int32_t slot) {
-  const Rounded& rounded = work.rounded;
-  for (int chunk = 0; chunk < work.terms * work.chunks(); ++chunk) {
-    for (auto& pair : rounded.slab(chunk, slot)->word) std::ranges::fill(pair[slot % kSlabRows], 0);
-  }
-  for (int chunk = 0; chunk < work.chunks(); ++chunk) *rounded.ratio(chunk, slot) = 0;
-  rounded.units[slot] = 0;
-}
-
 void round_slot(const Rounding& work, int32_t slot) {
   const Rounded& rounded = work.rounded;
   int32_t row = slot < work.rows ? slot : -1;
@@ -33,7 +20,7 @@ void round_slot(const Rounding& work, int32_t slot) {
     row = rounded.row_of_slot[slot] < 0 ? -1 : rounded.row_of_slot[slot] / work.routing.top_k;
   }
   if (row < 0) {
-    if (work.own_steps == nullptr) clear_slot(work, slot);
+    if (work.own_steps == nullptr) clear_slot({rounded, work.chunks(), work.terms}, slot);
     return;
   }
   const int chunks = work.chunks();
@@ -55,10 +42,7 @@ void round_slot(const Rounding& work, int32_t slot) {
       work.shards.steps == nullptr
           ? unit_of(chunks, [&](int i) { return *rounded.ratio(i, slot); })
           : unit_of(work.shards.count(), [&](int i) { return work.shards.at(row, i); });
-  rounded.units[slot] = unit;
-  for (int chunk = 0; chunk < chunks; ++chunk) {
-    *rounded.ratio(chunk, slot) = numerics::ratio_of(*rounded.ratio(chunk, slot), unit);
-  }
+  steps_to_ratios(rounded, chunks, slot, unit);
 }
 
 // For a coded weight, the lengths of the four quarters stand in for the values.
@@ -115,7 +99,7 @@ void pack_output(const Packing& packing, const Entries& entries, int32_t output)
 }  // namespace
 
 void round_slots(ThreadPool& threads, const Rounding& work, int32_t slots) {
-  threads.for_each_range(slots, rows_at_once(work.chunks()), [&](int64_t begin, int64_t end) {
+  threads.for_each_range(slots, rows_for_a_turn(work.chunks()), [&](int64_t begin, int64_t end) {
     for (int64_t slot = begin; slot < end; ++slot) round_slot(work, static_cast<int32_t>(slot));
   });
 }
@@ -142,7 +126,7 @@ void isobit::op::linear_expand::run_on_cpu(ThreadPool& threads, const Problem& p
   using namespace isobit::linear;
   const Weight& weight = problem.weight;
   const int64_t rows = int64_t{weight.matrices} * weight.outputs;
-  threads.for_each_range(rows, rows_at_once(weight.chunks()), [&](int64_t begin, int64_t end) {
+  threads.for_each_range(rows, rows_for_a_turn(weight.chunks()), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       for (int32_t column = 0; column < weight.inputs; ++column) {
         expand_one(problem, static_cast<int32_t>(row / weight.outputs),

@@ -1,35 +1,18 @@
-// Where things lie in a packed weight and in rounded activations. Both hold a chunk in the order
-// that matrix units read it, so that a kernel copies whole runs of bytes.
+// Where things lie in a packed weight. Like rounded activations, it holds a chunk in the order that
+// matrix units read it, so that a kernel copies whole runs of bytes.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
+#include "formats/rounded.h"
 #include "numerics/grid.h"
 #include "numerics/indexing.h"
 
 namespace isobit::linear {
 
-using numerics::kChunk;
-
-inline constexpr int kLineBytes = 128;
-
-inline constexpr int32_t kMostRows = 1 << 24;
 inline constexpr int32_t kMostOutputs = 1 << 24;
-inline constexpr int32_t kMostInputs = 1 << 20;
 inline constexpr int32_t kMostExperts = 4096;
-
-// A chunk has four quarters of 16 pairs of neighbouring inputs. A lane holds a quarter, which is
-// also the least run that has a scale of its own.
-inline constexpr int kQuarters = 4;
-inline constexpr int kQuarterInputs = kChunk / kQuarters;
-inline constexpr int kPairs = kQuarterInputs / 2;
-
-// One chunk of eight rows on the grid, a pair of f16 values to a word.
-inline constexpr int kSlabRows = 8;
-struct alignas(16) Slab {
-  uint32_t word[kPairs][kSlabRows][kQuarters];
-};
 
 // A record holds one chunk of a tile of outputs. Its rows are in such an order that a lane of a
 // matrix unit, which has two rows 8 apart, has neighbouring outputs.
@@ -131,45 +114,6 @@ struct Weight {
   }
   [[nodiscard]] ISOBIT_HOST_DEVICE int64_t packed_bytes() const {
     return record_offset(all_tiles(), 0);
-  }
-};
-
-// A row of the product has a slot, and neighbouring slots that take one matrix make a batch.
-struct alignas(16) Batch {
-  int32_t first_slot;  // A multiple of kSlabRows.
-  int32_t count;
-  int32_t matrix;
-
-  // Its count is not positive if it lies past the end.
-  [[nodiscard]] ISOBIT_HOST_DEVICE Batch part(int32_t index, int32_t size) const {
-    const int32_t left = count - index * size;
-    return {first_slot + index * size, left < size ? left : size, matrix};
-  }
-};
-
-// However the rows are shared among `experts` matrices.
-ISOBIT_HOST_DEVICE constexpr int32_t most_batches(int32_t rows, int32_t experts, int32_t size) {
-  const int32_t used = experts < 1 ? 1 : experts;
-  return rows <= used ? rows : used + (rows - used) / size;
-}
-
-// The parts of rounded activations.
-struct Rounded {
-  Slab* slabs;    // [terms][chunks][slots / 8]
-  float* ratios;  // [chunks][slots]
-  float* units;   // [slots]
-  int32_t slots;
-
-  // The grouped form's. Otherwise null, and a row's slot is its number.
-  int32_t* row_of_slot;  // -1 for a slot that only fills a slab.
-  int32_t* used;  // The counts of slots, of batches, and of the items that have been claimed.
-  Batch* batches;
-
-  [[nodiscard]] ISOBIT_HOST_DEVICE Slab* slab(int chunk, int32_t slot) const {
-    return slabs + (int64_t{chunk} * slots + slot) / kSlabRows;
-  }
-  [[nodiscard]] ISOBIT_HOST_DEVICE float* ratio(int chunk, int32_t slot) const {
-    return ratios + int64_t{chunk} * slots + slot;
   }
 };
 

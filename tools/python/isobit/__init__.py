@@ -26,6 +26,9 @@ _WHY_NO_OPERATORS = _why_no_operators()
 
 if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit import vllm as vllm
+    from isobit.before_linear import activation as activation
+    from isobit.before_linear import layer_norm as layer_norm
+    from isobit.before_linear import rms_norm as rms_norm
     from isobit.bnb import dequantize_4bit as dequantize_4bit
     from isobit.bnb import pack_4bit as pack_4bit
     from isobit.linear_product import Rounded as Rounded
@@ -43,6 +46,10 @@ if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit.matmul import pack_mxfp4 as pack_mxfp4
     from isobit.matmul import stack_experts as stack_experts
     from isobit.ops.described import define_the_rest as _define_the_rest
+    from isobit.ops.elementwise import add as add
+    from isobit.ops.elementwise import embedding as embedding
+    from isobit.ops.elementwise import multiply as multiply
+    from isobit.ops.elementwise import soft_cap as soft_cap
     from isobit.ops.gptq import gptq_dequantize as gptq_dequantize
     from isobit.ops.lut import ggml_dequantize as ggml_dequantize
     from isobit.ops.lut import lut_dequantize as lut_dequantize
@@ -62,6 +69,8 @@ if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit.ops.quantize import dynamic_table as dynamic_table
     from isobit.ops.quantize import lut_nest_scales as lut_nest_scales
     from isobit.ops.quantize import lut_quantize as lut_quantize
+    from isobit.ops.rope import rope as rope
+    from isobit.ops.rope import rope_frequencies as rope_frequencies
     from isobit.ops.routing import expert_sum as expert_sum
     from isobit.ops.routing import route as route
     from isobit.ops.sampling import log_softmax as log_softmax

@@ -53,6 +53,7 @@ LINEAR_FORMATS = MATMUL_FORMATS | {
     "int4_asymmetric": 36,
 }
 PRECISIONS = {"standard": 0, "high": 1}
+ROPE_SCALINGS = {"plain": 0, "linear": 1, "llama3": 2, "yarn": 3}
 NGRAM_COMBINES = {"xor": 1, "add": 2}
 NGRAM_BARRIERS = {"no_barrier": 0, "barrier_from_step_0": 1, "barrier_from_step_1": 2}
 NGRAM_FAULTS = {"token": 0, "modulus": 1, "row": 2, "offsets": 3, "slot": 4, "accepted": 5}
@@ -108,6 +109,12 @@ gptq_plan_info = _struct("gptq_plan_info", "i64 group_size")
 engram_moduli_args = _struct(
     "engram_moduli_args", "i64 layers orders heads base; ptr bases moduli row_offsets table_rows"
 )
+rope_frequencies_args = _struct(
+    "rope_frequencies_args",
+    """i64 pairs; i32 scaling; f32 theta; i64 original_max_position_embeddings; f32 factor
+    low_freq_factor high_freq_factor beta_fast beta_slow mscale mscale_all_dim; i32 truncate;
+    ptr inv_freq gain""",
+)
 
 choice = _struct("choice", "text name; i64 value", sized=False)
 field = _struct(
@@ -146,6 +153,7 @@ _HOST_PROTOTYPES = {
     "gptq_plan_get_info": "i32 ptr ptr",
     "mhc_workspace_bytes": "i32 i64 i32 i64 ptr",
     "engram_moduli": "i32 ptr",
+    "rope_frequencies": "i32 ptr",
     "state_plan_bytes": "i32 i64 ptr",
     "state_plan_write": "i32 ptr",
     "state_plan_workspace_bytes": "i32 i64 i64 ptr",

@@ -10,6 +10,7 @@ import isobit
 from isobit.linear_product import linear, linear_steps
 from isobit.linear_weight import LinearWeight
 from isobit.matmul import pack_lut
+from isobit.ops import elementwise, norm
 from isobit.ops import linear as linear_ops
 from isobit.ops import matmul as matmul_ops
 from isobit.ops.quantize import dynamic_table
@@ -35,14 +36,14 @@ def examples(device: torch.device | str = "cpu") -> dict[str, Arguments]:
     made = _weights(normal, below) | _mhc(normal) | _ngrams(normal, below) | _states(normal)
     made |= _linear(normal)
     made |= _choices(normal, below)
+    made |= _layer_steps(normal)
     return {name: map_tensors(lambda t: t.to(device, copy=True), made[name]) for name in made}
 
 
 def function(name: str) -> Any:
     """The typed function that takes an example. The products' public ones take packed weights."""
-    return (
-        getattr(linear_ops, name, None) or getattr(matmul_ops, name, None) or getattr(isobit, name)
-    )
+    modules = linear_ops, matmul_ops, norm, elementwise, isobit
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def map_tensors(change: Callable[[Tensor], Any], value: Any) -> Any:
@@ -191,6 +192,22 @@ def _states(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
             "gathered": [normal(2, 3, 8), normal(2, 5, dtype=torch.bfloat16)],
             "faults": step["faults"],
         },
+    }
+
+
+def _layer_steps(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
+    x, other = normal(3, 136, dtype=torch.bfloat16), normal(3, 136)
+    row = {"x": x, "weight": normal(136, dtype=torch.float16), "eps": 1e-5}
+    both = {"rounded": "standard", "keep_y": True}
+    return {
+        "rms_norm": row | both | {"residual": other, "sum_dtype": torch.float32},
+        "layer_norm": row | {"bias": normal(136)},
+        "activation": both | {"x": x, "up": other},
+        "rope": {"x": normal(3, 2, 24), "positions": _ints(0, 7, 70000), "inv_freq": normal(8)},
+        "embedding": {"ids": _ints(2, 0, 2, dtype=torch.int64), "table": x, "scale": 11.5},
+        "add": {"x": x, "other": other},
+        "multiply": {"x": x, "factor": 0.3},
+        "soft_cap": {"x": other, "cap": 1.5},
     }
 
 
