@@ -1,4 +1,4 @@
-// Stages in shared memory that one thread fills by bulk copies while others drain them in order.
+// Stages in shared memory that some threads fill by copies while others drain them in order.
 #pragma once
 
 #include <cstdint>
@@ -25,8 +25,8 @@ class RingCursor {
 
   // By one thread for each stage, before a barrier. `readers` threads arrive when they have drained
   // it.
-  ISOBIT_DEVICE void set_up(int readers) {
-    platform::set_up(gates_.filled[stage_], 1);
+  ISOBIT_DEVICE void set_up(int readers, int writers = 1) {
+    platform::set_up(gates_.filled[stage_], writers);
     platform::set_up(gates_.drained[stage_], readers);
   }
 
@@ -41,10 +41,15 @@ class RingCursor {
     }
   }
 
-  // Waits until the stage is free. Copies of `bytes` in all must then go to the gate.
-  ISOBIT_DEVICE platform::Gate& begin_filling(uint32_t bytes) {
+  // Waits until the stage is free, and gives the gate at which its writers arrive.
+  ISOBIT_DEVICE platform::Gate& await_drained() {
     platform::await(gates_.drained[stage_], parity_ ^ 1);
-    platform::arrive_and_expect(gates_.filled[stage_], bytes);
+    return gates_.filled[stage_];
+  }
+
+  // Likewise for the only writer. Bulk copies of `bytes` in all must then go to the gate.
+  ISOBIT_DEVICE platform::Gate& begin_filling(uint32_t bytes) {
+    platform::arrive_and_expect(await_drained(), bytes);
     return gates_.filled[stage_];
   }
 

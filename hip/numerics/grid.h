@@ -48,10 +48,11 @@ class ChunkGauge {
   }
 
   // The value of the integer 1: 0 for a chunk of zeros, and NaN for one that is not finite.
-  [[nodiscard]] ISOBIT_HOST_DEVICE float step(float squares) const {
+  // `slack` is at least half the square root of the number of values.
+  [[nodiscard]] ISOBIT_HOST_DEVICE float step(float squares, float slack = 6) const {
     if (peak_ == 0) return 0;
     if (!is_finite(float_of(peak_))) return float_of(F32::kNaN);
-    return (__builtin_sqrtf(squares) + 6) / kRadius * power_of_two(exponent_ - 8);
+    return (__builtin_sqrtf(squares) + slack) / kRadius * power_of_two(exponent_ - 8);
   }
 
  private:

@@ -32,6 +32,12 @@ inline void await(Gate& gate, uint32_t parity) { sim::await_gate(&gate, parity);
 inline void start_bulk_copy(void* target, const void* source, uint32_t bytes, Gate& gate) {
   sim::start_copy(&gate, target, source, bytes);
 }
+template <int kBytes>
+inline void start_copy_or_clear(void* target, const void* source, bool copies, Gate& gate) {
+  sim::start_own_copy(&gate, target, copies ? source : nullptr, kBytes);
+}
+inline void arrive_with_copies(Gate& gate) { arrive(gate); }
+inline void show_to_matrix_unit() {}
 inline int opaque(int value) { return value; }
 template <int kCount>
 inline void grow_registers() {}
@@ -79,6 +85,34 @@ ISOBIT_DEVICE void start_bulk_copy(void* target, const void* source, uint32_t by
           "r"(shared_address(target)),
       "l"(source), "r"(bytes), "r"(shared_address(&gate))
       : "memory");
+}
+
+// One thread's copy of 4 or 16 aligned bytes, or zeros. It must then arrive_with_copies at the gate.
+template <int kBytes>
+ISOBIT_DEVICE void start_copy_or_clear(void* target, const void* source, bool copies,
+                                       Gate& /*gate*/) {
+  const uint32_t address = shared_address(target);
+  const int count = copies ? kBytes : 0;
+  if constexpr (kBytes == 4) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address), "l"(source),
+                 "r"(count)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source),
+                 "r"(count)
+                 : "memory");
+  }
+}
+
+ISOBIT_DEVICE void arrive_with_copies(Gate& gate) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(shared_address(&gate))
+               : "memory");
+  arrive(gate);
+}
+
+// Goes between threads' own writes to shared memory and a matrix instruction that reads them.
+ISOBIT_DEVICE void show_to_matrix_unit() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 // Keeps a value in a register, where the compiler would work it out again at each use.

@@ -1,6 +1,6 @@
-// The only float matrix instructions in the library: products of f16 values that lie on the grid of
-// numerics/grid.h, one chunk deep, whose sums no unit here can round. The simulator fails a step
-// whose operands break that bound.
+// With panel_unit.h, the only float matrix instructions in the library: products of f16 values that
+// lie on the grid of numerics/grid.h, one chunk deep, whose sums no unit here can round. The
+// simulator fails a step whose operands break that bound.
 //
 // A unit has the lanes, rows and columns of its int8 kin in matrix.h. A lane's part() is a quarter
 // of the chunk, 16 pairs of values. In memory, 8 rows or columns lie as words [pair][8][quarter].

@@ -108,7 +108,7 @@ __global__ void ISOBIT_LAUNCH_BOUNDS(kThreads, kMinBlocks<Kernel>)
   if constexpr (!kHasBody<Op, kVariant>) {
     trap();
   } else if constexpr (kDynamicShared<Kernel> > 0) {
-    extern __shared__ __attribute__((aligned(128))) unsigned char dynamic_shared[];
+    extern __shared__ __attribute__((aligned(1024))) unsigned char dynamic_shared[];
     enter<Kernel>(params);
     Kernel::run(params, *reinterpret_cast<Shared*>(dynamic_shared));
   } else {

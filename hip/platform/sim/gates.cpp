@@ -72,6 +72,18 @@ void start_copy(void* gate, void* target, const void* source, uint32_t bytes) {
   wake_all(state);
 }
 
+void start_own_copy(void* gate, void* target, const void* source, uint32_t bytes) {
+  static constexpr uint8_t kZeros[16] = {};
+  if ((reinterpret_cast<uintptr_t>(target) | reinterpret_cast<uintptr_t>(source)) % bytes != 0) {
+    report_fault("starts a copy that is not aligned to its size");
+  }
+  std::memset(target, kPoison, bytes);
+  Gate& state = gate_at(gate);
+  state.bytes += bytes;
+  state.copies.push_back({target, source == nullptr ? kZeros : source, bytes});
+  wake_all(state);
+}
+
 void await_gate(void* gate, uint32_t parity) {
   Gate& state = gate_at(gate);
   while (state.parity == parity) {

@@ -10,5 +10,7 @@ void set_up_gate(void* gate, int arrivals);
 void arrive_at_gate(void* gate, uint32_t bytes);
 void await_gate(void* gate, uint32_t parity);
 void start_copy(void* gate, void* target, const void* source, uint32_t bytes);
+// One that its thread's arrival will announce. A null source gives zeros.
+void start_own_copy(void* gate, void* target, const void* source, uint32_t bytes);
 
 }  // namespace isobit::sim

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
+#include <vector>
 
 #include "platform/sim/simulator.h"
 
@@ -130,7 +132,71 @@ const char* execute_on_grid(std::span<void* const> lanes) {
                                 : "gives a float matrix instruction operands past the bound";
 }
 
+struct PanelOffer {
+  PanelStep step;
+  int thread;
+};
+
+// Bits 7 to 9 of an offset are added without carry to bits 4 to 6.
+int32_t panel_element(const void* panels, int lines, int line, int place) {
+  const int offset = (place / 64 * lines + line) * 128 + place % 64 * 2;
+  uint16_t half = 0;
+  std::memcpy(&half, static_cast<const char*>(panels) + (offset ^ (offset >> 7 & 7) << 4), 2);
+  return static_cast<int32_t>(std::clamp(whole(half), -kBound, kBound));
+}
+
+// The sanitizers would take most of a product's time here.
+__attribute__((no_sanitize("address", "undefined"))) void add_multiple(
+    int64_t factor, const int32_t* line, std::span<int64_t> sums, std::span<int64_t> magnitudes) {
+  int64_t* sum = sums.data();
+  int64_t* magnitude = magnitudes.data();
+  factor = std::clamp(factor, -kBound, kBound);
+  for (size_t j = 0, count = sums.size(); j < count; ++j) {
+    const int64_t product = factor * line[j];
+    sum[j] += product;
+    magnitude[j] += product < 0 ? -product : product;
+  }
+}
+
+const char* execute_on_panels(std::span<void* const> lanes) {
+  if (lanes.size() != 32) return "uses a matrix instruction of another wave size";
+  const auto lane = [&](int index) { return static_cast<const PanelOffer*>(lanes[index])->step; };
+  const PanelStep first = lane(0);
+  const int first_row = static_cast<const PanelOffer*>(lanes[0])->thread % 128 / 32 * 16;
+  const bool held = first.held != nullptr;
+  const int depth = held ? 128 : 64 * first.panels;
+  const int columns = held ? 64 * first.panels : 128;
+  std::vector<int32_t> b(static_cast<size_t>(depth) * columns);
+  for (int k = 0; k < depth; ++k) {
+    for (int j = 0; j < columns; ++j) {
+      b[k * columns + j] = panel_element(first.b, 128, held ? k : j, held ? j : k);
+    }
+  }
+  bool exact = true;
+  for (int i = 0; i < 16; ++i) {
+    std::vector<int64_t> sums(columns);
+    std::vector<int64_t> magnitudes(columns);
+    for (int k = 0; k < depth; ++k) {
+      const int64_t a =
+          held ? whole(lane(4 * (i % 8) + k % 8 / 2).held[2 * (k / 8) + i / 8] >> (k % 2 * 16))
+               : panel_element(first.a, 64, first_row + i, k);
+      if (a != 0) add_multiple(a, &b[static_cast<size_t>(k) * columns], sums, magnitudes);
+    }
+    for (int j = 0; j < columns; ++j) {
+      lane(4 * (i % 8) + j % 8 / 2).d[j / 8 * 4 + 2 * (i / 8) + j % 2] =
+          static_cast<float>(sums[j]) * 0x1p-48F;
+      exact = exact && magnitudes[j] < kBound;
+    }
+  }
+  return exact ? nullptr : "gives a float matrix instruction operands past the bound";
+}
+
 }  // namespace
+
+void multiply_panels(const PanelStep& step) {
+  PanelOffer offer{step, static_cast<int>(position.thread.x)};
+  run_on_wave(execute_on_panels, &offer);
+}
 
 void multiply_on_grid(const GridStep& step) {
   Unit::Offer offer{step, static_cast<int>(position.thread.x)};

@@ -24,6 +24,18 @@ struct GridStep {
 // Every lane of the wave must call it. It fails the kernel if any unit could round a sum.
 void multiply_on_grid(const GridStep& step);
 
+// A run of wgmma.mma_async.m64nNk16 whose operands in shared memory have the 128-byte swizzle.
+struct PanelStep {
+  const void* a;         // Panels of 64 rows, or null.
+  const uint32_t* held;  // In place of `a`: 128 deep, in registers. Then B is transposed.
+  const void* b;         // Panels of 128 lines.
+  int panels;            // Side by side along the depth, or if B is transposed along its columns.
+  float* d;
+};
+
+// Likewise.
+void multiply_panels(const PanelStep& step);
+
 uint32_t multiply_halves(uint32_t a, uint32_t b);
 uint32_t subtract_halves(uint32_t a, uint32_t b);
 

@@ -1,0 +1,59 @@
+// The launches of attention: the variant's kernel, and a join if it shares out the keys.
+#include <algorithm>
+
+#include "ops/attention/join_kernel.h"
+#include "ops/attention/operators.h"
+#include "ops/attention/ring_kernel.h"
+#include "ops/attention/tile_kernel.h"
+#include "runtime/launch.h"
+
+namespace isobit {
+namespace {
+
+using namespace attention;
+using Op = op::attention;
+
+// The lengths are not known here, so this goes by the most that they can be.
+int32_t pieces_for(const Attend& work, int block_rows, int64_t blocks_at_once) {
+  const int64_t blocks =
+      int64_t{std::max(work.sequences, ceil_div(work.tokens * work.group, block_rows))} *
+      work.cache.heads * slices_of(work);
+  return static_cast<int32_t>(std::max<int64_t>(
+      1, std::min<int64_t>({blocks_at_once / blocks, work.most_tiles, work.records.per_query})));
+}
+
+template <int kVariant, class Kernel>
+void attend_with(const Call& call, Attend work) {
+  work.pieces = pieces_for(work, Kernel::kRows,
+                           int64_t{kVariants[kVariant].blocks_at_once} * call.device.multiprocessors);
+  platform::launch<Op, kVariant, Kernel>(
+      call, {Item::count(work, Kernel::kRows) * slices_of(work), work.pieces}, work);
+  if (work.pieces == 1) return;
+  platform::launch<Op, kGeneric, JoinKernel>(
+      call, {int64_t{work.tokens} * work.heads(), slices_of(work)}, work);
+}
+
+template <int kVariant>
+void attend(const Call& call, const Attend& work) {
+  constexpr Design kDesign = kVariants[kVariant].design;
+  if constexpr (kDesign != Design::kRing) {
+    attend_with<kVariant, TileKernel<kDesign == Design::kTile>>(call, work);
+  } else if (std::max(work.cache.width(), work.cache.value_width()) <= 64) {
+    attend_with<kVariant, RingKernel<1, 1>>(call, work);
+  } else if (work.cache.width() <= 128) {
+    attend_with<kVariant, RingKernel<2, 2>>(call, work);
+  } else {
+    attend_with<kVariant, RingKernel<4, 2>>(call, work);
+  }
+}
+
+void launch_attention(const Call& call, const Attend& work) {
+  platform::with_variant<Op>(call.variant,
+                             [&](auto variant) { attend<decltype(variant)::value>(call, work); });
+}
+
+}  // namespace
+
+ISOBIT_DEFINE_LAUNCHER(attention, launch_attention);
+
+}  // namespace isobit
