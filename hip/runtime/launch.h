@@ -5,6 +5,7 @@
 //   kMinBlocks   optional: blocks that must fit on a multiprocessor, which limits registers
 //   kWritesWeights  optional: true if its output is a weight, which the next kernel may read early
 //   kTakesOwnTurn   optional: true if run() calls take_turn() itself
+//   kHasPanels   optional: true if its shared memory starts with panel_unit.h's Panels
 //   Users        optional: a SharedBy of every variant that launches it, if there are several
 //   Params       trivially copyable arguments
 //   Shared       its shared memory, uninitialised; NoShared for none
@@ -107,8 +108,13 @@ __global__ void ISOBIT_LAUNCH_BOUNDS(kThreads, kMinBlocks<Kernel>)
   using Shared = typename Kernel::Shared;
   if constexpr (!kHasBody<Op, kVariant>) {
     trap();
+  } else if constexpr (requires { requires Kernel::kHasPanels; }) {
+    extern __shared__ __attribute__((aligned(1024))) unsigned char panel_shared[];
+    static_assert(kDynamicShared<Kernel> > 0);
+    enter<Kernel>(params);
+    Kernel::run(params, *reinterpret_cast<Shared*>(panel_shared));
   } else if constexpr (kDynamicShared<Kernel> > 0) {
-    extern __shared__ __attribute__((aligned(1024))) unsigned char dynamic_shared[];
+    extern __shared__ __attribute__((aligned(128))) unsigned char dynamic_shared[];
     enter<Kernel>(params);
     Kernel::run(params, *reinterpret_cast<Shared*>(dynamic_shared));
   } else {

@@ -2,6 +2,7 @@
 #ifndef ISOBIT_ISOBIT_H
 #define ISOBIT_ISOBIT_H
 
+#include "isobit/attention.h"
 #include "isobit/core.h"
 #include "isobit/describe.h"
 #include "isobit/elementwise.h"

@@ -1,6 +1,7 @@
 // The whole C++ API.
 #pragma once
 
+#include "isobit/attention.hpp"
 #include "isobit/core.hpp"
 #include "isobit/describe.hpp"
 #include "isobit/elementwise.hpp"

@@ -150,6 +150,7 @@ struct RingKernel {
   static constexpr int kRows = kRingGroups * kGroupRows;
   static constexpr int kThreads = 128 * (kRingGroups + 1);
   static constexpr int kMinBlocks = 1;
+  static constexpr bool kHasPanels = true;
   using Params = Attend;
   using Shared = RingStorage<kKeyPanels, kValuePanels>;
 

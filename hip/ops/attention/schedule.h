@@ -88,7 +88,7 @@ struct Sequence {
   [[nodiscard]] ISOBIT_HOST_DEVICE Ending ending(const Attend& work, int32_t token, int32_t head,
                                                  const Progress& progress) const {
     if (faulty) return {1, kNaN};
-    if (seen(work, token, token).size() == 0) return {};
+    if (seen(work, token, token).size() == 0) return {1, 0};
     return Ending::of(progress, work.sinks == nullptr ? nullptr : work.sinks + head);
   }
 

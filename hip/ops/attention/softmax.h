@@ -114,7 +114,7 @@ class Softmax {
 
   ISOBIT_DEVICE void to_masses(const Scoring& scoring, TileHead (&heads)[kRows],
                                bool (&sound)[kRows]) {
-    float peaks[kRows][kOwn];
+    float peaks[kRows][kOwn] = {};
     each([&](float score, int i, int row, int chain) {
       peaks[row][chain] = i == 0 ? score : platform::larger_or_nan(peaks[row][chain], score);
     });
@@ -137,7 +137,7 @@ class Softmax {
   }
 
   ISOBIT_DEVICE void add_up(float (&sums)[kRows]) {
-    float chains[kRows][kOwn];
+    float chains[kRows][kOwn] = {};
     each([&](float value, int i, int row, int chain) {
       chains[row][chain] = i == 0 ? value : chains[row][chain] + value;
     });

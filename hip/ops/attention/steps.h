@@ -153,8 +153,8 @@ struct Progress {
 
 // From a query's totals to its output.
 struct Ending {
-  float keep = 1;
-  float factor = 0;
+  float keep;
+  float factor;
 
   ISOBIT_HOST_DEVICE static Ending of(Progress progress, const float* sink) {
     const float keep = sink == nullptr ? 1 : progress.add(TileHead::of_sink(*sink)).keep;

@@ -81,8 +81,9 @@ def users(symbol: str) -> list[tuple[str, int]]:
 
 def is_on_grid(symbol: str) -> bool:
     """Whether a kernel may use platform/grid_unit.h. Variant 0 is the integer route."""
-    is_product = re.search(r"6linear3gpu10(Ring|Tile)Kernel", symbol) is not None
-    return is_product and all(op == "linear" and variant > 0 for op, variant in users(symbol))
+    found = re.search(r"(?:6(linear)|9(attention))3gpu10(Ring|Tile)Kernel", symbol)
+    family = found and (found[1] or found[2])
+    return bool(family) and all(op == family and variant > 0 for op, variant in users(symbol))
 
 
 def describe_kernel(

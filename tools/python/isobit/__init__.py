@@ -45,6 +45,9 @@ if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit.matmul import pack_lut as pack_lut
     from isobit.matmul import pack_mxfp4 as pack_mxfp4
     from isobit.matmul import stack_experts as stack_experts
+    from isobit.ops.attention import attention as attention
+    from isobit.ops.attention import attention_append as attention_append
+    from isobit.ops.attention import attention_cache as attention_cache
     from isobit.ops.described import define_the_rest as _define_the_rest
     from isobit.ops.elementwise import add as add
     from isobit.ops.elementwise import embedding as embedding

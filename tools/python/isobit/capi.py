@@ -140,6 +140,7 @@ _HOST_PROTOTYPES = {
     "context_get_info": "i32 ptr ptr",
     "operator_name": "text i64",
     "numerics_revision": "i32 text ptr",
+    "attention_workspace_bytes": "i32 ptr ptr",
     "lut_quantize_workspace_bytes": "i32 i64 ptr",
     "lut_dynamic_table": "ptr",
     "matmul_packed_bytes": "i32 ptr ptr",

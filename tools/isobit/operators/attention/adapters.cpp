@@ -7,6 +7,7 @@
 
 #include "harness/binding.h"
 #include "isobit/attention.hpp"
+#include "numerics/indexing.h"
 
 namespace isobit::tools {
 namespace {
