@@ -57,10 +57,10 @@ struct JoinKernel {
     }
 
     const float next = platform::shuffle_xor<2>(total, 1);
-    if (!has_column || column % 2 != 0) return;
+    if (column % 2 != 0) return;
     Destination{work.out.at(token, head), work.out.dtype,
                 sequence.ending(work, token, head, progress)}
-        .write(column, total, next);
+        .write_pair(column, work.cache.value_width(), total, next);
   }
 };
 

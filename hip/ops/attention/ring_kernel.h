@@ -128,12 +128,9 @@ class RingGroup {
     for (int r = 0; r < 2; ++r) {
       if (row(r) >= share_.item.rows.size()) continue;
       const Destination destination = destination_of(r);
-      ISOBIT_UNROLL
-      for (int i = 0; i < kColumns / kRun; ++i) {
-        const int first = share_.first_column + kRun * i;
-        if (first >= work_.cache.value_width()) break;
-        destination.write(first + threadIdx.x % 4 * 2, sums[i][r][0], sums[i][r][1]);
-      }
+      destination.write<kColumns / kRun>(
+          share_.first_column + threadIdx.x % 4 * 2, work_.cache.value_width(),
+          [&](int i) { return device::Floats<2>{{sums[i][r][0], sums[i][r][1]}}; });
     }
   }
 

@@ -12,26 +12,38 @@
 namespace isobit::attention {
 inline namespace ISOBIT_TARGET {
 
-// Two neighbouring columns of a row of floats. The first is even.
-ISOBIT_DEVICE void store_pair(void* row, isobit_dtype dtype, int column, float low, float high) {
-  using namespace numerics;
-  if (dtype == ISOBIT_F32) {
-    static_cast<platform::HalfVector*>(row)[column / 2] = {{F32::round(low), F32::round(high)}};
-  } else {
-    static_cast<uint32_t*>(row)[column / 2] = dtype == ISOBIT_F16
-                                                  ? device::round_pair_to<F16>(low, high)
-                                                  : device::round_pair_to<BF16>(low, high);
-  }
-}
-
 // Where a row's sums go: to the output, or unchanged to a record.
 struct Destination {
   void* row;
   isobit_dtype dtype;
   Ending ending;
 
-  ISOBIT_DEVICE void write(int column, float low, float high) const {
-    store_pair(row, dtype, column, ending.output(low), ending.output(high));
+  // pair_at(i) gives two neighbouring columns, a run after the pair before. `first` is even.
+  template <int kPairs, class PairAt>
+  ISOBIT_DEVICE void write(int first, int end, const PairAt& pair_at) const {
+    using namespace numerics;
+    const auto write_as = [&](auto* pairs, const auto& round) {
+      ISOBIT_UNROLL
+      for (int i = 0; i < kPairs; ++i) {
+        const device::Floats<2> sums = pair_at(i);
+        const auto rounded = round(ending.output(sums.at[0]), ending.output(sums.at[1]));
+        if (kRun * i < end - first) pairs[kRun / 2 * i] = rounded;
+      }
+    };
+    if (dtype == ISOBIT_F32) {
+      write_as(static_cast<platform::HalfVector*>(row) + first / 2, [](float low, float high) {
+        return platform::HalfVector{{F32::round(low), F32::round(high)}};
+      });
+    } else {
+      write_as(static_cast<uint32_t*>(row) + first / 2, [&](float low, float high) {
+        return dtype == ISOBIT_F16 ? device::round_pair_to<F16>(low, high)
+                                   : device::round_pair_to<BF16>(low, high);
+      });
+    }
+  }
+
+  ISOBIT_DEVICE void write_pair(int first, int end, float low, float high) const {
+    write<1>(first, end, [&](int /*i*/) { return device::Floats<2>{{low, high}}; });
   }
 };
 

@@ -104,11 +104,21 @@ class Softmax {
     }
   }
 
+  // A bit for each of the lane's keys that lies before a position.
+  [[nodiscard]] ISOBIT_DEVICE uint32_t keys_before(int32_t position) const {
+    const int32_t place = Range{0, kTileKeys}.clamp(position - first_key_);
+    const int count = place / kChains * kOwn + Range{0, kOwn}.clamp(place % kChains - lane() * kOwn);
+    return count < 32 ? (1U << count) - 1 : ~0U;
+  }
+
   ISOBIT_DEVICE void mask_with(float unseen) {
+    uint32_t seen[kRows];
+    ISOBIT_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      seen[row] = keys_before(queries_[row].seen.end) & ~keys_before(queries_[row].seen.begin);
+    }
     each([&](float& value, int i, int row, int chain) {
-      const Range& seen = queries_[row].seen;
-      const uint32_t place = (first_key_ + lane() * kOwn - seen.begin) + (kChains * i + chain);
-      value = place < static_cast<uint32_t>(seen.size()) ? value : unseen;
+      value = (seen[row] >> (i * kOwn + chain) & 1) != 0 ? value : unseen;
     });
   }
 

@@ -31,8 +31,8 @@ class TileProducts {
     each_pass([&](int pass, int start) {
       each_pair(totals_[pass], share_.first_column + start,
                 [&](int row, int column, float even, float odd) {
-                  if (row >= share_.item.rows.size() || column >= work_.cache.value_width()) return;
-                  shared_.rows[row].destination.write(column, even, odd);
+                  if (row >= share_.item.rows.size()) return;
+                  shared_.rows[row].destination.write_pair(column, work_.cache.value_width(), even, odd);
                 });
     });
   }
@@ -75,7 +75,7 @@ class TileProducts {
       add_products(sums, shared_.queries, first_run, keys);
     }
     each_pair(sums, start, [&](int row, int key, float even, float odd) {
-      store_pair(shared_.scores[row], ISOBIT_F32, key, even, odd);
+      *reinterpret_cast<platform::HalfVector*>(&shared_.scores[row][key]) = {{numerics::bits_of(even), numerics::bits_of(odd)}};
     });
   }
 
