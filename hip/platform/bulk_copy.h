@@ -87,7 +87,8 @@ ISOBIT_DEVICE void start_bulk_copy(void* target, const void* source, uint32_t by
       : "memory");
 }
 
-// One thread's copy of 4 or 16 aligned bytes, or zeros. It must then arrive_with_copies at the gate.
+// One thread's copy of 4 or 16 aligned bytes, or zeros. It must then arrive_with_copies at the
+// gate.
 template <int kBytes>
 ISOBIT_DEVICE void start_copy_or_clear(void* target, const void* source, bool copies,
                                        Gate& /*gate*/) {

@@ -42,7 +42,9 @@ ISOBIT_DEVICE uint64_t describe_panel(uint32_t address) {
   return (uint64_t{1} << 62 | uint64_t{64} << 32) | (address | 1024 << 16);
 }
 
-ISOBIT_DEVICE void begin_panel_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+ISOBIT_DEVICE void begin_panel_products() {
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
 
 template <class Sums>
 ISOBIT_DEVICE void await_panel_products(Sums& sums) {
@@ -52,28 +54,27 @@ ISOBIT_DEVICE void await_panel_products(Sums& sums) {
 
 // A first step ignores what its sums held, so they are only outputs there.
 #define ISOBIT_PANEL_4(c, i) c(sums[i][0][0]), c(sums[i][0][1]), c(sums[i][1][0]), c(sums[i][1][1])
-#define ISOBIT_PANEL_16(c, i)                                                \
-  ISOBIT_PANEL_4(c, i), ISOBIT_PANEL_4(c, i + 1), ISOBIT_PANEL_4(c, i + 2), \
-      ISOBIT_PANEL_4(c, i + 3)
+#define ISOBIT_PANEL_16(c, i) \
+  ISOBIT_PANEL_4(c, i), ISOBIT_PANEL_4(c, i + 1), ISOBIT_PANEL_4(c, i + 2), ISOBIT_PANEL_4(c, i + 3)
 #define ISOBIT_PANEL_32(c) ISOBIT_PANEL_16(c, 0), ISOBIT_PANEL_16(c, 4)
 #define ISOBIT_PANEL_64(c) ISOBIT_PANEL_32(c), ISOBIT_PANEL_16(c, 8), ISOBIT_PANEL_16(c, 12)
 #define ISOBIT_PLACES_32                                                                       \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
   "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define ISOBIT_PLACES_64                                                                      \
-  ISOBIT_PLACES_32                                                                            \
+#define ISOBIT_PLACES_64                                                                    \
+  ISOBIT_PLACES_32                                                                          \
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, " \
   "%49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define ISOBIT_PANEL_FORM(n, count, c, adds, before, after, ...)                               \
+#define ISOBIT_PANEL_FORM(n, count, c, adds, before, after, ...)                                \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" ISOBIT_PLACES_##count \
-               "}, " before ", " adds ", 1, 1, " after ";"                                     \
-               : ISOBIT_PANEL_##count(c)                                                       \
-               : __VA_ARGS__                                                                   \
+               "}, " before ", " adds ", 1, 1, " after ";"                                      \
+               : ISOBIT_PANEL_##count(c)                                                        \
+               : __VA_ARGS__                                                                    \
                : "memory")
-#define ISOBIT_PANEL_STEP(first, n, count, ...)              \
-  if (first) {                                               \
+#define ISOBIT_PANEL_STEP(first, n, count, ...)          \
+  if (first) {                                           \
     ISOBIT_PANEL_FORM(n, count, "=f", "0", __VA_ARGS__); \
-  } else {                                                   \
+  } else {                                               \
     ISOBIT_PANEL_FORM(n, count, "+f", "1", __VA_ARGS__); \
   }
 #endif
@@ -112,7 +113,7 @@ ISOBIT_DEVICE void add_up_lines(PanelSums<kPanelWidth * kPanels>& sums, PanelRow
   ISOBIT_UNROLL
   for (int step = 0; step < 8; ++step) {
     const uint64_t by = describe_panel(b) + 128 * step;
-#define ISOBIT_PANEL_OPERANDS                                                    \
+#define ISOBIT_PANEL_OPERANDS                                                 \
   "r"(rows[2 * step][0]), "r"(rows[2 * step][1]), "r"(rows[2 * step + 1][0]), \
       "r"(rows[2 * step + 1][1]), "l"(by)
     if constexpr (kPanels == 1) {

@@ -6,8 +6,8 @@
  * A cache is two tensors, which need no clearing and hold no address:
  *   cache        f16 [pages, kv_heads, page_size * (width + value_width)], aligned to 16 bytes
  *   cache_steps  f32 [pages, kv_heads, page_size * 2]
- * Their contents are the same on every back end, and belong to attention_append's numerics revision.
- * Slot s is place s % page_size of page s / page_size. `cache` spans less than 64 GiB. */
+ * Their contents are the same on every back end, and belong to attention_append's numerics
+ * revision. Slot s is place s % page_size of page s / page_size. `cache` spans less than 64 GiB. */
 #ifndef ISOBIT_ATTENTION_H
 #define ISOBIT_ATTENTION_H
 
@@ -132,7 +132,8 @@ typedef struct isobit_attention_args {
   const void* v; /* [keys, kv_heads, value_width]. */
   int64_t v_token_stride;
   int64_t v_head_stride;
-  /* [sequences + 1]. A sequence's keys start at its entry. Without kv_lengths they end at the next. */
+  /* [sequences + 1]. A sequence's keys start at its entry. Without kv_lengths they end at the next.
+   */
   const int32_t* kv_offsets;
   /* Optional, [sequences]: the position of each one's first key, if earlier ones were dropped. */
   const int32_t* kv_positions;

@@ -20,7 +20,7 @@ inline int64_t attention_workspace_bytes(isobit_attention_args args) {
 
 // isobit_attention. The library has a namespace of that name.
 inline void attend(const Context& context, const isobit_attention_args& args,
-                      isobit_stream stream = nullptr) {
+                   isobit_stream stream = nullptr) {
   call(isobit_attention, context, args, stream);
 }
 

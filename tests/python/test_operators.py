@@ -157,6 +157,7 @@ def test_each_tensors_shape_is_checked(name: str) -> None:
     free |= {"ngram_commit": 2, "lut_quantize": 1, "lut_nest_scales": 1, "state_gather": 1}
     free |= {"expert_sum": 1, "log_softmax": 1, "token_logprobs": 1, "sample": 1}
     free |= {"rope": 1, "embedding": 2, "multiply": 1, "soft_cap": 1}
+    free |= {"attention_append": 1, "attention": 1}
     shortened = refusals(name, lambda t: t[..., : t.shape[-1] // 2] if t.dim() else t[None][:0])
     assert shortened.count(False) == free.get(name, 0)
 

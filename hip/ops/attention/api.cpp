@@ -19,11 +19,11 @@ struct Workspace {
   explicit Workspace(const isobit_attention_args& args)
       : most_tiles(ceil_div(most_keys(args), kTileKeys) + (args.cache == nullptr ? 1 : 0)),
         record_floats(kHeadFloats + args.value_width),
-        record_bytes(most_tiles < 2
-                         ? 0
-                         : std::min(kMostRecordBytes,
-                                    saturating_product(args.tokens * args.heads,
-                                                       4 * record_floats * most_tiles))) {
+        record_bytes(
+            most_tiles < 2
+                ? 0
+                : std::min(kMostRecordBytes, saturating_product(args.tokens * args.heads,
+                                                                4 * record_floats * most_tiles))) {
     const int64_t plain = args.cache == nullptr ? args.keys * args.kv_heads : 0;
     steps = whole_lines(2 * plain * (args.width + args.value_width));
     records = steps + whole_lines(plain * int64_t{sizeof(Steps)});
@@ -83,16 +83,24 @@ Cache plain_cache(isobit_attention_args args, uint8_t* workspace, const Workspac
 
 Listing listing_of(const isobit_attention_args& args) {
   if (args.cache == nullptr) {
-    return {nullptr, args.kv_offsets, args.kv_lengths, args.kv_positions, 0,
+    return {nullptr,
+            args.kv_offsets,
+            args.kv_lengths,
+            args.kv_positions,
+            0,
             static_cast<int32_t>(args.keys)};
   }
   if (args.page_offsets == nullptr) {
-    return {args.page_table, nullptr, args.kv_lengths, nullptr, args.table_stride,
-            static_cast<int32_t>(args.table_columns)};
+    return {args.page_table, nullptr,           args.kv_lengths,
+            nullptr,         args.table_stride, static_cast<int32_t>(args.table_columns)};
   }
   // An empty list may have no address, and is never read.
-  return {args.listed_pages == 0 ? args.page_offsets : args.page_indices, args.page_offsets,
-          args.last_page_lengths, nullptr, 0, static_cast<int32_t>(args.listed_pages)};
+  return {args.listed_pages == 0 ? args.page_offsets : args.page_indices,
+          args.page_offsets,
+          args.last_page_lengths,
+          nullptr,
+          0,
+          static_cast<int32_t>(args.listed_pages)};
 }
 
 }  // namespace

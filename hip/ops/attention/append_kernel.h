@@ -38,8 +38,8 @@ struct AppendKernel {
     Group lanes{work, token, shared.heads[threadIdx.x / kLanes]};
     const bool has_keys = group < plan.key_groups;
     const int32_t first = (has_keys ? group : group - plan.key_groups) * plan.heads_each;
-    const int32_t end = Range{0, has_keys ? work.cache.heads : work.query_heads}.clamp(
-        first + plan.heads_each);
+    const int32_t end =
+        Range{0, has_keys ? work.cache.heads : work.query_heads}.clamp(first + plan.heads_each);
     const auto fetch = [&](const Heads<const uint8_t>& from, int32_t head, int32_t runs) {
       return Bits::fetch(from, token, head, head < end ? runs : 0);
     };
@@ -116,8 +116,9 @@ struct AppendKernel {
     }
 
     ISOBIT_DEVICE void normalise(device::Run& run, const Norm& norm) const {
-      const float inverse = numerics::inverse_rms(
-          device::sum_lanes<kLanes>(numerics::squares_of_run(run.at)), work.cache.width(), norm.eps);
+      const float inverse =
+          numerics::inverse_rms(device::sum_lanes<kLanes>(numerics::squares_of_run(run.at)),
+                                work.cache.width(), norm.eps);
       if (lane() >= work.cache.key_runs) return;
       ISOBIT_UNROLL
       for (int k = 0; k < kRun; ++k) {
@@ -163,7 +164,8 @@ struct AppendKernel {
       platform::store_vector(cache.run(run + cache.key_runs), value.on_grid(0, of_value));
     }
     const Steps steps = Steps::of(of_key, of_value);
-    if (lane() < 2) start.steps[head * cache.head_steps + lane()] = lane() == 0 ? steps.key : steps.value;
+    if (lane() < 2)
+      start.steps[head * cache.head_steps + lane()] = lane() == 0 ? steps.key : steps.value;
   }
 };
 

@@ -24,8 +24,9 @@ int32_t pieces_for(const Attend& work, int block_rows, int64_t blocks_at_once) {
 
 template <int kVariant, class Kernel>
 void attend_with(const Call& call, Attend work) {
-  work.pieces = pieces_for(work, Kernel::kRows,
-                           int64_t{kVariants[kVariant].blocks_at_once} * call.device.multiprocessors);
+  work.pieces =
+      pieces_for(work, Kernel::kRows,
+                 int64_t{kVariants[kVariant].blocks_at_once} * call.device.multiprocessors);
   platform::launch<Op, kVariant, Kernel>(
       call, {Item::count(work, Kernel::kRows) * slices_of(work), work.pieces}, work);
   if (work.pieces == 1) return;

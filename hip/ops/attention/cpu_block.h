@@ -34,9 +34,8 @@ class Block {
     find_places();
     widen(0, work_.cache.width());
     multiply({operand_, work_.cache.width(), 1}, keys_.size(), work_.cache.width(), queries_, rows_,
-             [&](int key, int row, Floats sums) HWY_ATTR {
-               store(&scores_[key][row], hn::Mul(sums, repeat(steps_[key].key)));
-             });
+             [&](int key, int row, Floats sums)
+                 HWY_ATTR { store(&scores_[key][row], hn::Mul(sums, repeat(steps_[key].key))); });
     if (work_.scoring.cap > 0) cap_scores();
     for (int row = 0; row < rows_; row += kLanes) weigh(row);
 

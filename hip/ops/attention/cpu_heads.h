@@ -22,9 +22,8 @@ class Head {
   [[nodiscard]] float operator[](int i) const { return values_[i]; }
 
   void write(void* to, isobit_dtype dtype) const {
-    numerics::with_float_format(dtype, [&]<class Format>(Format) HWY_ATTR {
-      round_values<Format>(values_, width_, to);
-    });
+    numerics::with_float_format(
+        dtype, [&]<class Format>(Format) HWY_ATTR { round_values<Format>(values_, width_, to); });
   }
 
   void normalise(const Norm& norm) {
@@ -77,9 +76,8 @@ class Head {
 
  private:
   void read(const void* from, isobit_dtype dtype) {
-    numerics::with_float_format(dtype, [&]<class Format>(Format) HWY_ATTR {
-      widen_values<Format>(from, width_, values_);
-    });
+    numerics::with_float_format(
+        dtype, [&]<class Format>(Format) HWY_ATTR { widen_values<Format>(from, width_, values_); });
   }
 
   [[nodiscard]] uint32_t peak() const {

@@ -50,9 +50,9 @@ template <class Args>
 void describe_keys(Layout& d, const char* dtype, const char* tokens, const char* when) {
   in_whole_runs(d, d.input(FIELD(k), dtype, concat(tokens, ", kv_heads, width")).only_when(when),
                 FIELD(k_token_stride), FIELD(k_head_stride));
-  in_whole_runs(
-      d, d.input(FIELD(v), dtype, concat(tokens, ", kv_heads, value_width")).only_when(when),
-      FIELD(v_token_stride), FIELD(v_head_stride));
+  in_whole_runs(d,
+                d.input(FIELD(v), dtype, concat(tokens, ", kv_heads, value_width")).only_when(when),
+                FIELD(v_token_stride), FIELD(v_head_stride));
 }
 
 template <class Args>
@@ -158,8 +158,7 @@ void describe_queries(Description& d) {
   d.dtype(FIELD(out_dtype)).zero_means("dtype");
   in_whole_runs(d, d.output(FIELD(out), "out_dtype", "tokens, heads, value_width"),
                 FIELD(out_token_stride), FIELD(out_head_stride));
-  describe_cache<Args>(
-      d, static_cast<decltype(&Layout::updated)>(&Layout::input), "cache");
+  describe_cache<Args>(d, static_cast<decltype(&Layout::updated)>(&Layout::input), "cache");
   describe_listing(d);
   d.workspace(FIELD(workspace), FIELD(workspace_bytes), attention::workspace_bytes);
   d.also_check(check_attention);

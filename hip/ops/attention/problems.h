@@ -138,7 +138,7 @@ struct Attend {
   const float* sinks;
   int32_t sequences;
   int32_t tokens;
-  int32_t group;  // The query heads for each key head.
+  int32_t group;   // The query heads for each key head.
   int32_t window;  // kMostKeys for none.
   bool causal;
   Scoring scoring;

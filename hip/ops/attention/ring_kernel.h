@@ -113,7 +113,8 @@ class RingGroup {
     // A top is a whole number, so after the first tiles it seldom rises.
     if (blends[0].keep != 1 || blends[1].keep != 1) {
       ISOBIT_UNROLL
-      for (int i = 0; i < kColumns / 2; ++i) totals[i / 4][i / 2 % 2][i % 2] *= blends[i / 2 % 2].keep;
+      for (int i = 0; i < kColumns / 2; ++i)
+        totals[i / 4][i / 2 % 2][i % 2] *= blends[i / 2 % 2].keep;
     }
     ISOBIT_UNROLL
     for (int i = 0; i < kColumns / 2; ++i) {

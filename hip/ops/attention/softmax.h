@@ -48,8 +48,8 @@ class Softmax {
       : values_(values), queries_(queries), first_key_(tile * kTileKeys) {
     ISOBIT_UNROLL
     for (const QueryState& query : queries) {
-      sees_all_ = sees_all_ && query.seen.begin <= first_key_ &&
-                  query.seen.end >= first_key_ + kTileKeys;
+      sees_all_ =
+          sees_all_ && query.seen.begin <= first_key_ && query.seen.end >= first_key_ + kTileKeys;
     }
   }
 
@@ -88,7 +88,8 @@ class Softmax {
     ISOBIT_UNROLL
     for (int i = 0; i < kChainLength; ++i) {
       ISOBIT_UNROLL
-      for (int k = 0; k < kRows * kOwn; ++k) body(values_[i][k / kOwn][k % kOwn], i, k / kOwn, k % kOwn);
+      for (int k = 0; k < kRows * kOwn; ++k)
+        body(values_[i][k / kOwn][k % kOwn], i, k / kOwn, k % kOwn);
     }
   }
 
@@ -107,7 +108,8 @@ class Softmax {
   // A bit for each of the lane's keys that lies before a position.
   [[nodiscard]] ISOBIT_DEVICE uint32_t keys_before(int32_t position) const {
     const int32_t place = Range{0, kTileKeys}.clamp(position - first_key_);
-    const int count = place / kChains * kOwn + Range{0, kOwn}.clamp(place % kChains - lane() * kOwn);
+    const int count =
+        place / kChains * kOwn + Range{0, kOwn}.clamp(place % kChains - lane() * kOwn);
     return count < 32 ? (1U << count) - 1 : ~0U;
   }
 

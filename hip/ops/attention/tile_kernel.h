@@ -6,7 +6,6 @@
 
 #include <cstdint>
 
-
 #include "ops/attention/head_runs.h"
 #include "ops/attention/share.h"
 #include "ops/attention/softmax.h"

@@ -32,7 +32,8 @@ class TileProducts {
       each_pair(totals_[pass], share_.first_column + start,
                 [&](int row, int column, float even, float odd) {
                   if (row >= share_.item.rows.size()) return;
-                  shared_.rows[row].destination.write_pair(column, work_.cache.value_width(), even, odd);
+                  shared_.rows[row].destination.write_pair(column, work_.cache.value_width(), even,
+                                                           odd);
                 });
     });
   }
@@ -75,7 +76,8 @@ class TileProducts {
       add_products(sums, shared_.queries, first_run, keys);
     }
     each_pair(sums, start, [&](int row, int key, float even, float odd) {
-      *reinterpret_cast<platform::HalfVector*>(&shared_.scores[row][key]) = {{numerics::bits_of(even), numerics::bits_of(odd)}};
+      *reinterpret_cast<platform::HalfVector*>(&shared_.scores[row][key]) = {
+          {numerics::bits_of(even), numerics::bits_of(odd)}};
     });
   }
 
@@ -146,7 +148,8 @@ class TileProducts {
     const Cache& cache = work_.cache;
     const uint32_t start = shared_.runs[key];
     if (start == Place::kNone || column >= cache.value_width()) return 0;
-    return platform::load_aligned<uint32_t>(cache.run(start + cache.key_runs) + ptrdiff_t{2} * column);
+    return platform::load_aligned<uint32_t>(cache.run(start + cache.key_runs) +
+                                            ptrdiff_t{2} * column);
   }
 
   template <int kStride>
@@ -167,7 +170,8 @@ class TileProducts {
         product.add_to(more, columns[set]);
         ISOBIT_UNROLL
         for (int k = 0; k < Unit::kRows * Unit::kSums; ++k) {
-          sums[group][set][k / Unit::kSums][k % Unit::kSums] += more[k / Unit::kSums][k % Unit::kSums];
+          sums[group][set][k / Unit::kSums][k % Unit::kSums] +=
+              more[k / Unit::kSums][k % Unit::kSums];
         }
       }
     }

@@ -1,4 +1,5 @@
-// The variants of the attention family's kernels. These lists drive dispatch, conformance and tuning.
+// The variants of the attention family's kernels. These lists drive dispatch, conformance and
+// tuning.
 #pragma once
 
 #include <array>

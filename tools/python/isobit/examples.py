@@ -37,6 +37,7 @@ def examples(device: torch.device | str = "cpu") -> dict[str, Arguments]:
     made |= _linear(normal)
     made |= _choices(normal, below)
     made |= _layer_steps(normal)
+    made |= _attention(normal)
     return {name: map_tensors(lambda t: t.to(device, copy=True), made[name]) for name in made}
 
 
@@ -225,3 +226,15 @@ def _linear(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
         "linear": {"x": x, **fields, "bias": normal(24)},
         "linear_finish": {"totals": totals, "shard_steps": steps, **fields, "dtype": x.dtype},
     }
+
+
+def _attention(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
+    q, k, v = normal(5, 8, 16, dtype=torch.bfloat16).split([4, 2, 2], 1)
+    cache, steps = (each.zero_() for each in isobit.attention_cache(4, 2, 2, 16))
+    keys = {"k": k, "v": v, "slots": _ints(6, 7, 0, 2, 3, dtype=torch.int64)}
+    turn = {"inv_freq": normal(6), "positions": _ints(0, 1, 2, 0, 1), "k_norm": normal(16)}
+    append = keys | turn | {"q": q, "cache": cache.clone(), "cache_steps": steps.clone()}
+    isobit.attention_append(k, v, cache, steps, keys["slots"])
+    pages = {"page_table": _ints([3, 0], [1, -1]), "kv_lengths": _ints(3, 2), "sinks": normal(4)}
+    queries = {"q": q, "q_offsets": _ints(0, 3, 5), "cache": cache, "cache_steps": steps}
+    return {"attention_append": append, "attention": queries | pages}

@@ -145,9 +145,7 @@ Invoke bind_attention(Frame& frame) {
   }
   args.workspace_bytes = attention_workspace_bytes(args);
   args.workspace = frame.workspace(args.workspace_bytes);
-  return [args](const Context& context, isobit_stream stream) {
-    attend(context, args, stream);
-  };
+  return [args](const Context& context, isobit_stream stream) { attend(context, args, stream); };
 }
 
 }  // namespace

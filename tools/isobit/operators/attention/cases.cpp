@@ -17,10 +17,10 @@ Recipe recipe_of(const std::string& name, const AppendSpec& spec) {
 
 // Lengths that reach past the keys, a negative start, and a window's remains.
 Case odd_lengths(Generator& generator) {
-  Case made = make_attention_case(
-      generator, {.sequences = {{2, 20}, {1, 20}, {3, 20}, {2, 20}, {2, 0}},
-                  .width = 16,
-                  .attributes = {{"window", "12"}}});
+  Case made =
+      make_attention_case(generator, {.sequences = {{2, 20}, {1, 20}, {3, 20}, {2, 20}, {2, 0}},
+                                      .width = 16,
+                                      .attributes = {{"window", "12"}}});
   const auto list = [](const std::vector<int32_t>& values) {
     return Tensor::of("I32", {std::ssize(values)}, values);
   };
@@ -113,7 +113,12 @@ std::vector<Recipe> append_conformance_cases() {
       {"rope-interleaved-d80",
        {.tokens = 2, .heads = 2, .width = 80, .type = "F16", .pairs = 21, .layout = "interleaved"}},
       {"norm-d200",
-       {.tokens = 2, .heads = 1, .width = 200, .value_width = 40, .type = "F32", .norm_type = "F16"}},
+       {.tokens = 2,
+        .heads = 1,
+        .width = 200,
+        .value_width = 40,
+        .type = "F32",
+        .norm_type = "F16"}},
       {"many-d24",
        {.tokens = 33, .heads = 9, .kv_heads = 9, .width = 24, .page_size = 5, .pairs = 5}},
       {"special-d32", {.tokens = 12, .kv_heads = 4, .width = 32, .type = "F32", .special = true}},

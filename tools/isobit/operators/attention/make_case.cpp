@@ -60,7 +60,8 @@ Case make_attention_case(Generator& generator, const AttentionSpec& spec) {
   }
   const int64_t value_width = spec.value_width == 0 ? spec.width : spec.value_width;
   made.tensors["q"] = heads_of(generator, spec, {q_offsets.back(), spec.heads, spec.width}, 'q');
-  made.tensors["k"] = heads_of(generator, spec, {kv_offsets.back(), spec.kv_heads, spec.width}, 'k');
+  made.tensors["k"] =
+      heads_of(generator, spec, {kv_offsets.back(), spec.kv_heads, spec.width}, 'k');
   made.tensors["v"] =
       heads_of(generator, spec, {kv_offsets.back(), spec.kv_heads, value_width}, 'v');
   made.tensors["q_offsets"] = Tensor::of("I32", {std::ssize(q_offsets)}, q_offsets);
