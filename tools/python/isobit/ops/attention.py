@@ -108,6 +108,7 @@ def attention(
     softcap: float = 0.0,
     sinks: Tensor | None = None,
     dtype: torch.dtype | None = None,
+    value_width: int | None = None,
 ) -> Tensor:
     """Attention for B packed sequences, whose queries are their last positions.
 
@@ -126,6 +127,7 @@ def attention(
         window: The keys that a causal query sees, its own included. 0 for all.
         sinks: float32 [heads].
         dtype: Of the result, which has q's by default.
+        value_width: Of a cache whose values are not as wide as its keys.
 
     Returns:
         [T, heads, value_width]. A query that sees no key gives zeros.
@@ -142,7 +144,7 @@ def attention(
     if cache is not None:
         if cache_steps is None:
             raise InvalidArgument("cache_steps is None, but a cache needs it")
-        page_size = given["page_size"] = _page_size(cache_steps)
-        row = sizes("cache", cache, "pages", "kv_heads", "page_size * (width + value_width)")[2]
-        given["value_width"] = row // max(page_size, 1) - width
+        given["page_size"] = _page_size(cache_steps)
+        value_width = width if value_width is None else value_width
+    given["value_width"] = value_width
     return run(call, heads | given, "out", labels={"out_dtype": "dtype"})
