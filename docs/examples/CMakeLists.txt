@@ -1,11 +1,16 @@
-# A program that uses the public API alone, and in a GPU build the vendor's runtime.
+# Programs that use the public API alone, and in a GPU build the vendor's runtime.
 
-add_executable(decode_loop decode_loop.cpp)
-target_link_libraries(decode_loop PRIVATE isobit::static isobit_gpu_runtime)
-target_compile_options(decode_loop PRIVATE -O0 ${ISOBIT_RUNTIME_FLAGS})
-target_compile_definitions(decode_loop PRIVATE $<$<STREQUAL:${ISOBIT_VENDOR},nvidia>:WITH_CUDA>)
+foreach(example decode_loop transformer)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE isobit::static isobit_gpu_runtime)
+  target_compile_options(${example} PRIVATE -O0 ${ISOBIT_RUNTIME_FLAGS})
+  target_compile_definitions(${example} PRIVATE $<$<STREQUAL:${ISOBIT_VENDOR},nvidia>:WITH_CUDA>)
+endforeach()
+# The library has no simulator of its own.
+target_link_libraries(transformer PRIVATE isobit_simulator isobit_simulated_kernels)
 
 if(ISOBIT_BUILD_TESTS)
-  # The tests run it, and their target does not exist yet.
-  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies isobit_tests decode_loop)
+  # The tests run them, and their target does not exist yet.
+  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR}
+    CALL add_dependencies isobit_tests decode_loop transformer)
 endif()

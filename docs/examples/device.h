@@ -1,5 +1,5 @@
 // The memory, the stream and the graph that a program brings to isobit: CUDA's with -DWITH_CUDA,
-// HIP's where HIP is defined, and the host's for a CPU context.
+// HIP's where HIP is defined, and the host's for any other context.
 #pragma once
 
 #include <cstdint>
@@ -32,6 +32,7 @@ class Device {
   virtual void* allocate(size_t bytes) { return buffers_.emplace_back(bytes).data(); }
   // In any direction, after all earlier work.
   virtual void copy(void* to, const void* from, size_t bytes) { std::memcpy(to, from, bytes); }
+  virtual void synchronize() {}
   virtual void capture(const Work& work) { work_ = work; }
   virtual void replay() { work_(nullptr); }
 
@@ -62,6 +63,8 @@ class Gpu final : public Device {
     check(GPU(StreamSynchronize)(stream_));
   }
 
+  void synchronize() override { check(GPU(DeviceSynchronize)()); }
+
   void capture(const Work& work) override {
     GPU(Graph_t) graph = nullptr;
     check(GPU(StreamBeginCapture)(stream_, GPU(StreamCaptureModeGlobal)));
@@ -85,7 +88,7 @@ class Gpu final : public Device {
 #endif
 
 inline std::unique_ptr<Device> device_for(isobit_backend backend) {
-  if (backend == ISOBIT_BACKEND_CPU) return std::make_unique<Device>();
+  if (backend != ISOBIT_BACKEND_GPU) return std::make_unique<Device>();
 #ifdef GPU
   return std::make_unique<Gpu>();
 #else

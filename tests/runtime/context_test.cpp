@@ -47,7 +47,7 @@ TEST(Context, EveryOperatorHasARevisionAndAnAdapter) {
     EXPECT_GE(revision, 1);
     EXPECT_FALSE(tools::adapter_for(isobit_operator_name(count)).conformance_cases().empty());
   }
-  EXPECT_EQ(count, std::ssize(tools::adapters()));
+  EXPECT_EQ(count, std::ranges::count(tools::adapters(), 0, &tools::Adapter::model_revision));
   int32_t revision = 0;
   EXPECT_EQ(isobit_numerics_revision("softmax", &revision), ISOBIT_INVALID_ARGUMENT);
 }

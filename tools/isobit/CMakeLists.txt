@@ -36,7 +36,7 @@ if(ISOBIT_HAS_GPU)
 endif()
 
 add_library(isobit_tools STATIC ${sources})
-target_include_directories(isobit_tools PUBLIC .)
+target_include_directories(isobit_tools PUBLIC . ${PROJECT_SOURCE_DIR}/docs)
 target_link_libraries(isobit_tools
   PUBLIC isobit_static isobit_internal_headers nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE OpenSSL::Crypto isobit_highway)

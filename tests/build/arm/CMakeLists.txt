@@ -28,7 +28,7 @@ isobit_join(harness harness)
 isobit_join(operators tools BY_FOLDER)
 target_sources(isobit_objects PRIVATE ${harness} ${operators}
   ${tools}/files/tensor.cpp ${tools}/conformance/digest.cpp conform.cpp sha256sum.cpp)
-target_include_directories(isobit_objects PRIVATE ${tools})
+target_include_directories(isobit_objects PRIVATE ${tools} ${root}/docs)
 target_precompile_headers(isobit_objects PRIVATE
   <algorithm> <array> <cmath> <functional> <map> <memory> <span> <sstream> <string> <vector>)
 

@@ -61,10 +61,16 @@ Report start_report(const Context& context) {
   if (on_gpu && built_machine_code().contains(device.architecture)) {
     report.machine_code = built_machine_code().at(device.architecture);
   }
-  for (const OperatorInfo& info : operators()) {
-    report.numerics_revisions[std::string(info.name)] = info.revision;
+  for (const Adapter& adapter : adapters()) {
+    report.numerics_revisions[std::string(adapter.op)] = revision_of(adapter.op);
   }
   return report;
+}
+
+int revision_of(std::string_view op) {
+  if (const int index = find_operator(op); index >= 0) return operators()[index].revision;
+  const auto found = std::ranges::find(adapters(), op, &Adapter::op);
+  return found == adapters().end() ? 0 : found->model_revision;
 }
 
 std::string operator_of(const std::string& case_name) {

@@ -51,6 +51,9 @@ struct Report {
 // A report with no cases yet, about this build and the context's device.
 Report start_report(const Context& context);
 
+// This release's numerics revision of an operator or a model. 0 if it has none of that name.
+int revision_of(std::string_view op);
+
 // The part of a case's name before the slash.
 std::string operator_of(const std::string& case_name);
 

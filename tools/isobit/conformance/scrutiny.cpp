@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "conformance/stand_in_name.h"
 #include "harness/adapter.h"
-#include "runtime/operators.h"
 
 namespace isobit::tools {
 namespace {
@@ -45,10 +44,9 @@ void require_one_vendor(const Report& report) {
 // The digest that this release has for the case, if the report has the same numerics revision.
 std::string_view known_digest(const Report& report, const std::string& name) {
   const std::string op = operator_of(name);
-  const int index = find_operator(op);
+  const int ours = revision_of(op);
   const auto revision = report.numerics_revisions.find(op);
-  if (index < 0 || revision == report.numerics_revisions.end() ||
-      revision->second != operators()[index].revision) {
+  if (ours == 0 || revision == report.numerics_revisions.end() || revision->second != ours) {
     return {};
   }
   const std::span<const Digest> digests = adapter_for(op).digests;

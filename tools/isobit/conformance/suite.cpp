@@ -51,9 +51,11 @@ CaseResult check_case(const Context& context, const Adapter& adapter, const Reci
     try {
       std::vector<Launch> launches =
           bound.run(variant, variant.empty() ? kFirstPoison : kOtherPoison);
-      std::erase_if(launches, [&](const Launch& launch) { return launch.op != adapter.op; });
+      const bool is_model = adapter.model_revision != 0;
+      std::erase_if(launches,
+                    [&](const Launch& launch) { return !is_model && launch.op != adapter.op; });
       for (const Launch& launch : launches) result.variants.emplace(launch.variant);
-      if (variant.empty()) ran = own_variant(launches);
+      if (variant.empty() && !is_model) ran = own_variant(launches);
       const Tensors got = bound.frame().outputs();
       result.digest = digest_of(got);
       bound.frame().check_untouched();

@@ -53,6 +53,8 @@ struct Adapter {
   std::function<std::vector<Recipe>()> conformance_cases;
   std::span<const Digest> digests;
   std::function<std::vector<Workload>()> workloads;
+  // Not 0 for a model: a sequence of operators, with no variants or machine code of its own.
+  int model_revision = 0;
 };
 
 // Defined in tools/isobit/operators/adapters.cpp.

@@ -30,7 +30,7 @@ std::string_view backend_name(isobit_backend backend) {
 
 std::vector<std::string> compiled_variants(const Context& context, std::string_view op) {
   const int index = find_operator(op);
-  require(index >= 0, "unknown operator '", op, "'");
+  if (index < 0 && adapter_for(op).model_revision != 0) return {};
   std::vector<std::string> names;
   const std::vector<VariantBase>& variants = operators()[index].variants;
   for (int v = 0; v < std::ssize(variants); ++v) {
