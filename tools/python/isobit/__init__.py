@@ -89,10 +89,31 @@ if TYPE_CHECKING or not _WHY_NO_OPERATORS:
 
     globals().update(_define_the_rest())
 
-if not TYPE_CHECKING:
+# By their modules in isobit.models, which is imported late because transformers takes seconds.
+_MODELS = {
+    "ConversionWarning": "conversion",
+    "convert": "conversion",
+    "Run": "generation",
+    "generate": "generation",
+    "release_cache": "generation",
+    "score": "generation",
+}
+
+if TYPE_CHECKING:
+    from isobit.models.conversion import ConversionWarning as ConversionWarning
+    from isobit.models.conversion import convert as convert
+    from isobit.models.generation import Run as Run
+    from isobit.models.generation import generate as generate
+    from isobit.models.generation import release_cache as release_cache
+    from isobit.models.generation import score as score
+else:
 
     def __getattr__(name: str) -> object:
         if name == "__version__":
             return library.load().version()
         hint = _WHY_NO_OPERATORS and f"; {_WHY_NO_OPERATORS}"
+        if name in _MODELS and not hint:
+            if importlib.util.find_spec("transformers"):
+                return getattr(importlib.import_module(f"isobit.models.{_MODELS[name]}"), name)
+            hint = "; it needs transformers installed"
         raise AttributeError(f"isobit has no {name!r}{hint}")

@@ -87,7 +87,10 @@ class Assembly:
             parameters = parameters[config.layer_types[index]]
         if prefix not in self.rotations:
             theirs = getattr(getattr(self.stack, self.known.stack.rotary), f"{prefix}inv_freq")
-            self.rotations[prefix] = rotation_of(config, parameters, len(theirs))
+            ours = self.rotations[prefix] = rotation_of(config, parameters, len(theirs))
+            # Theirs may have been rounded to the model's type.
+            if not (theirs.is_meta or ours.frequencies.allclose(theirs.float().cpu(), 0.01, 1e-7)):
+                raise InvalidArgument(f"rotary_emb's {prefix}inv_freq is not what the config says")
         return self.rotations[prefix]
 
     def _share_of_heads(self, heads: int, kv_heads: int) -> tuple[Split, Range] | None:

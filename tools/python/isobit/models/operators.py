@@ -5,7 +5,7 @@ precision of linear's rounded form: the bits of the product that follows are the
 """
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -17,6 +17,7 @@ from isobit.models.packed import Packed
 from isobit.models.sharding import CHUNK, Split
 
 Activations = Tensor | Rounded
+LayerCache = tuple[Tensor, Tensor]  # What isobit.attention_cache gives.
 _library: Any = isobit  # Most of its operators are made from their descriptions.
 
 
@@ -51,6 +52,25 @@ class Spans:
     q_offsets: Tensor
     kv_offsets: Tensor
     kv_positions: Tensor | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling:
+    """A value for each row."""
+
+    seeds: Tensor
+    temperature: Tensor
+    top_k: Tensor
+    top_p: Tensor
+    min_p: Tensor
+
+    TYPES: ClassVar[dict[str, torch.dtype]] = dict(
+        seeds=torch.int64,
+        temperature=torch.float32,
+        top_k=torch.int32,
+        top_p=torch.float32,
+        min_p=torch.float32,
+    )
 
 
 def _sum_over_shards(
@@ -117,7 +137,8 @@ def norm(
     rounding: str | None,
 ) -> tuple[Activations, Tensor]:
     """The norm over the last dimension of x + residual, and that sum in float32 or else x."""
-    options = dict(eps=rule.eps, residual=residual, dtype=dtype, rounded=rounding)
+    options: dict[str, Any] = dict(eps=rule.eps, residual=residual, dtype=dtype, rounded=rounding)
+    options["sum_dtype"] = torch.float32
     if rule.is_centred:
         result = _library.layer_norm(x, weight, bias, **options)
     else:
@@ -170,5 +191,52 @@ def expert_sum(outputs: Tensor, weights: Tensor, dtype: torch.dtype) -> Tensor:
 
 def token_logprobs(logits: Tensor, tokens: Tensor) -> Tensor:
     """Of [..., vocabulary] and [...]."""
-    y: Tensor = _library.token_logprobs(logits, tokens[..., None])
-    return y[..., 0]
+    y: Tensor = _library.token_logprobs(logits, tokens)
+    return y
+
+
+# The rest are for `generate` and `score` alone, which have no gradients.
+
+
+def append(k: Tensor, v: Tensor, cache: LayerCache, slots: Tensor) -> None:
+    _library.attention_append(k, v, *cache, slots)
+
+
+def prepare_and_append(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    cache: LayerCache,
+    slots: Tensor,
+    rope: tuple[Tensor, Tensor, float],
+    head_norms: tuple[Tensor, Tensor, NormRule] | None,
+) -> Tensor:
+    """The norms of q's and k's heads, `rope` and `append` in one launch. It gives the new q."""
+    options: dict[str, Any] = dict(zip(("positions", "inv_freq", "gain"), rope, strict=True))
+    if head_norms is not None:
+        q_norm, k_norm, rule = head_norms
+        options.update(q_norm=q_norm, k_norm=k_norm, eps=rule.eps, weight_offset=rule.weight_offset)
+    turned: Tensor = _library.attention_append(k, v, *cache, slots, q, **options)
+    return turned
+
+
+def paged_attention(
+    q: Tensor,
+    cache: LayerCache,
+    q_offsets: Tensor,
+    kv_lengths: Tensor,
+    page_table: Tensor,
+    rule: AttentionRule,
+    sinks: Tensor | None,
+) -> Tensor:
+    options = rule.keywords() | dict(cache=cache[0], cache_steps=cache[1], sinks=sinks)
+    out: Tensor = _library.attention(
+        q, q_offsets, kv_lengths=kv_lengths, page_table=page_table, **options
+    )
+    return out
+
+
+def sample(logits: Tensor, positions: Tensor, sampling: Sampling) -> tuple[Tensor, Tensor]:
+    """The tokens that go at `positions`, and their log-probabilities."""
+    tokens, logprobs = _library.sample(logits, positions=positions, **vars(sampling))
+    return tokens, logprobs

@@ -68,10 +68,20 @@ class Stack(Block):
     def finish(self, x: Tensor, residual: Tensor | None, rounding: str | None) -> Activations:
         return add_and_normalize(self.part(self.parts.norm), x, residual, rounding)[0]
 
+    def _require_known(self, ids: Tensor) -> None:
+        """On a GPU this would mean waiting, so there an unknown id makes its sequence NaN."""
+        count = self.config.vocab_size
+        if len(unknown := ids[(ids < 0) | (ids >= count)]):
+            raise InvalidArgument(
+                f"input_ids holds {int(unknown[0])}, but there are {count} tokens"
+            )
+
     def _embeddings(self, input_ids: Tensor | None, options: dict[str, Any]) -> Tensor:
         given = options.get("inputs_embeds")
         if (input_ids is None) == (given is None):
             raise InvalidArgument("give either input_ids or inputs_embeds")
+        if input_ids is not None and input_ids.is_cpu and not torch.compiler.is_compiling():
+            self._require_known(input_ids)
         x: Tensor = given if input_ids is None else self.embed(input_ids)  # type: ignore[assignment, unused-ignore]
         if x.dim() != 3 or x.numel() == 0:
             raise InvalidArgument(f"the input is {list(x.shape[:-1])}; it must be [batch, tokens]")
@@ -129,6 +139,7 @@ def _loss(logits: Tensor, labels: Tensor, options: dict[str, Any]) -> Tensor:
 
 class LanguageModel(Block):
     config: Any
+    device: torch.device
     base_model_prefix: str
     logit_cap: float | None
 
