@@ -29,7 +29,10 @@ CHECKED_LAYERS, CHECKED_TOKENS = 8, 300
 def random_model(format: str, sizes: dict[str, Any], device: str) -> Any:
     gc.collect()
     if format == "NF4":
-        return decode.quantized_model(sizes, device)
+        model = decode.quantized_model(sizes, device)
+        for layer in model.modules():  # Or bitsandbytes rearranges a CPU's weights as it runs.
+            layer.support_avx512bf16_for_cpu = False
+        return model
     with torch.device(device):
         config = transformers.LlamaConfig(**sizes)
         return transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
