@@ -3,14 +3,17 @@
 import copy
 import inspect
 import pickle
+from types import SimpleNamespace
 
 import pytest
 import torch
 import transformers
 from torch import nn
+from transformers.integrations.finegrained_fp8 import FP8Linear
 
 import isobit
 from isobit.models.packed import Packed
+from models import random_gptq
 from tiny_models import converted, logits, plain, same, tokens
 
 IDS = tokens(40)
@@ -177,6 +180,70 @@ def test_layers_of_bitsandbytes(is_patched, tmp_path):
     ]
     assert not [name for name, _ in model.named_parameters() if "proj" in name]
     assert error(logits(model, IDS), logits(dense, IDS)) < 0.02
+
+
+def test_eight_bit_layers_of_bitsandbytes(tmp_path):
+    plain("qwen2").save_pretrained(tmp_path)
+    settings = transformers.BitsAndBytesConfig(load_in_8bit=True)
+    auto = transformers.AutoModelForCausalLM
+    model = auto.from_pretrained(tmp_path, quantization_config=settings, device_map="cpu")
+    assert isobit.convert(model).model.layers[0].mlp.up_proj.packed.layouts[0][0] == "int8"
+    assert error(logits(model, IDS), logits(plain("qwen2", torch.float32), IDS)) < 0.03
+
+
+class Coded(nn.Module):
+    """As the GPTQ and AWQ libraries' layers are."""
+
+    def __init__(self, format, inputs, outputs):
+        super().__init__()
+        self.in_features, self.out_features, self.bits, self.group_size = inputs, outputs, 4, 32
+        tensors, self.values = random_gptq(format, 4, torch.arange(inputs) // 32, outputs)
+        tensors.append(torch.randn(outputs))
+        for name, each in zip(("qweight", "qzeros", "scales", "bias"), tensors, strict=True):
+            self.register_buffer(name, each)
+
+    def forward(self, x):
+        return x.float() @ self.values.T + self.bias
+
+
+def compressed(inputs, outputs):
+    """As compressed-tensors leaves a layer."""
+    layer, twin = nn.Linear(inputs, outputs, bias=False), nn.Linear(inputs, outputs, bias=False)
+    layer.weight = nn.Parameter(torch.randn(outputs, inputs).to(torch.float8_e4m3fn))
+    layer.weight_scale = nn.Parameter(torch.rand(outputs, 1))
+    twin.weight.copy_(layer.weight.float() * layer.weight_scale)
+    scheme = SimpleNamespace(num_bits=8, symmetric=True, group_size=None, block_structure=None)
+    layer.quantization_scheme, layer.forward = SimpleNamespace(weights=scheme), twin.forward
+    return layer
+
+
+def fp8(inputs, outputs):
+    layer = FP8Linear(inputs, outputs, block_size=(32, 32))
+    layer.weight.copy_(torch.randn(outputs, inputs))
+    scales = layer.weight_scale_inv.uniform_().repeat_interleave(32, 0).repeat_interleave(32, 1)
+    return layer, layer.weight.float() * scales
+
+
+@pytest.mark.parametrize("format", ["v1", "v2", "awq", "compressed", "fp8"])
+def test_quantized_layers_of_other_libraries(format):
+    model, x = plain("qwen2", torch.float32), torch.randn(3, 64)
+    if format == "fp8":
+        layer, values = fp8(64, 96)
+    else:
+        layer = compressed(64, 96) if format == "compressed" else Coded(format, 64, 96)
+    model.model.layers[0].mlp.up_proj = layer
+    expected = x @ values.T if format == "fp8" else layer(x)
+    isobit.convert(model)
+    assert layer.packed.layouts[-1][0] == ("gptq" if format[0] in "va" else "fp8")
+    assert error(layer(x), expected) < 0.01
+
+
+def test_codes_in_an_unknown_order_are_refused():
+    model, layer = plain("qwen2", torch.float32), Coded("v2", 64, 96)
+    model.model.layers[0].mlp.up_proj, layer.qweight = layer, layer.qweight.flip(0)
+    with pytest.raises(isobit.InvalidArgument, match="up_proj.weight: its codes are not laid out"):
+        isobit.convert(model)
+    assert type(layer) is Coded and "bias" in layer._buffers
 
 
 def test_it_is_still_a_transformers_model():

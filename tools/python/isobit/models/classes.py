@@ -13,7 +13,13 @@ import transformers
 from torch import Tensor, nn
 
 _LIBRARIES = tuple(os.path.dirname(str(each.__file__)) + os.sep for each in (torch, transformers))
-_STATE = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set")
+_STATE = (
+    "_parameters",
+    "_buffers",
+    "_modules",
+    "_non_persistent_buffers_set",
+    "_forward_pre_hooks",
+)
 
 
 class Converted(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -105,15 +111,15 @@ def own_tensors(module: nn.Module) -> dict[str, Tensor]:
 @contextlib.contextmanager
 def undone_on_failure(model: nn.Module) -> Iterator[None]:
     """Puts back every module's class and attributes if the body raises."""
-    saved = [
-        (each, type(each), vars(each) | {name: vars(each)[name].copy() for name in _STATE})
-        for each in model.modules()
-    ]
+    saved = [(each, type(each), dict(vars(each))) for each in model.modules()]
+    # These are filled again and not replaced, because hooks' handles point to them.
+    tables = [(own[name], own[name].copy()) for _, _, own in saved for name in _STATE]
     try:
         yield
     except BaseException:
-        for module, kind, attributes in saved:
+        for module, kind, _ in saved:
             module.__class__ = kind
-            vars(module).clear()
-            vars(module).update(attributes)
+        for table, contents in tables + [(vars(module), own) for module, _, own in saved]:
+            table.clear()
+            table.update(contents)
         raise

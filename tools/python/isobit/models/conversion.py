@@ -11,7 +11,7 @@ import transformers
 from torch import nn
 
 from isobit.library import Error, InvalidArgument
-from isobit.models import interface, watching
+from isobit.models import interface, quantized, watching
 from isobit.models.assembly import assemble
 from isobit.models.classes import Converted, undone_on_failure
 from isobit.models.matrices import FLOATS, Matrices
@@ -70,11 +70,15 @@ def _remove_device_hooks(model: nn.Module) -> None:
                 module.forward = original  # type: ignore[assignment, unused-ignore]
 
 
-def _what_is_left(model: nn.Module, device: torch.device) -> dict[str, str]:
+def _what_is_left(
+    model: nn.Module, device: torch.device, reasons: dict[str, str]
+) -> dict[str, str]:
     try:
         found = watching.arithmetic_left(model, device)
     except Exception as error:
-        return {"": f"a forward pass on token ids raised {type(error).__name__}: {error}"}
+        cause = f"a forward pass on token ids raised {type(error).__name__}: {error}"
+        causes = "; ".join([*reasons.values(), cause])
+        raise Error(f"{type(model).__name__} cannot be converted: {causes}") from error
     left = {}
     for name, module in model.named_modules():
         kind = type(module).__name__
@@ -82,6 +86,8 @@ def _what_is_left(model: nn.Module, device: torch.device) -> dict[str, str]:
             left[name] = f"{kind} runs torch's {', '.join(found[name])}"
         elif not isinstance(module, Converted) and list(module.parameters(recurse=False)):
             left[name] = f"{kind} has weights that isobit's operators do not use"
+    for name, reason in reasons.items():
+        left[name] = f"{reason}; {left[name]}" if name in left else reason
     return left
 
 
@@ -124,6 +130,7 @@ def convert(
     packing = Packing(names, _dtype_of(model), Precisions(precision))
     with undone_on_failure(model):
         _remove_device_hooks(model)
+        quantized.keep_compressed(model)
         reasons = assemble(model, packing, group)
         for module in names:
             convert_leaf(module, packing)
@@ -133,9 +140,7 @@ def convert(
                 module.to(device)
         if is_new and not any(isinstance(each, Stack) for each in names):
             _try_our_attention(model, device)
-        left = _what_is_left(model, device)
-        for name, reason in reasons.items():
-            left[name] = f"{reason}; {left[name]}" if name in left else reason
+        left = _what_is_left(model, device, reasons)
         conversion = Conversion(left)
         if left and strict:
             raise Error(

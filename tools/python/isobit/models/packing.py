@@ -94,7 +94,12 @@ class Packing:
     def _take(self, module: nn.Module, reader: Callable[[], Matrix]) -> str:
         name = f"{self.names[module]}.weight".lstrip(".")
         self.readers[name] = reader
-        module._buffers.pop("packed", None)  # A patched layer's, which the reader holds.
+        # The reader has its own copy of whatever a quantized layer loses here.
+        module._buffers.pop("packed", None)
+        module._modules.clear()
+        vars(module).pop("forward", None)
+        if (bias := module._buffers.pop("bias", None)) is not None:
+            module.bias = nn.Parameter(bias, requires_grad=False)
         self.originals[name] = module, [each for each in own_tensors(module) if each != "bias"]
         return name
 
@@ -110,7 +115,15 @@ class Packing:
         precisions = [self.precisions.of(self.names[each]) for each in modules]
         if "high" in precisions:
             result = self._result("high", result)
-        if len({(p, m.bias is None) for p, m in zip(precisions, modules, strict=True)}) > 1:
+        if (
+            len(
+                {
+                    (p, getattr(m, "bias", None) is None)
+                    for p, m in zip(precisions, modules, strict=True)
+                }
+            )
+            > 1
+        ):
             for module, own in zip(modules, rows, strict=True):
                 self.siblings([module], result, [own], **splits)
             return
@@ -182,5 +195,5 @@ class Packing:
             for name in names:
                 module._parameters.pop(name, None)
                 module._buffers.pop(name, None)
-            for name in ("quant_state", "_stored", "_rebuilt", "_packed_from"):
+            for name in ("quant_state", "_stored", "_rebuilt", "_packed_from", "state"):
                 vars(module).pop(name, None)

@@ -73,9 +73,11 @@ def arithmetic_left(model: nn.Module, device: torch.device) -> dict[str, list[st
     mask = torch.arange(_TOKENS + 1, device=device) >= torch.tensor([[0], [2]], device=device)
     mask, watcher = mask.long(), _Watcher(model)
     generators = [device] if device.type == "cuda" else []
+    is_pair = getattr(getattr(model, "config", None), "is_encoder_decoder", False)
     with torch.no_grad(), torch.random.fork_rng(generators), watcher:
-        model(input_ids=ids[:1])
-        output = model(input_ids=ids, attention_mask=mask[:, :-1], use_cache=True)
-        if (cache := getattr(output, "past_key_values", None)) is not None:
-            model(input_ids=ids[:, :1], attention_mask=mask, past_key_values=cache)
+        model(input_ids=ids[:1], **({"decoder_input_ids": ids[:1]} if is_pair else {}))
+        if not is_pair:
+            output = model(input_ids=ids, attention_mask=mask[:, :-1], use_cache=True)
+            if (cache := getattr(output, "past_key_values", None)) is not None:
+                model(input_ids=ids[:, :1], attention_mask=mask, past_key_values=cache)
     return {name: list(operations) for name, operations in watcher.found.items()}
