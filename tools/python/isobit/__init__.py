@@ -97,15 +97,27 @@ _MODELS = {
     "generate": "generation",
     "release_cache": "generation",
     "score": "generation",
+    "check_precision": "accuracy",
+    "fingerprint": "fingerprint",
+    "from_pretrained": "loading",
+    "load_weights": "training",
+    "logprobs": "training",
+    "repack": "training",
 }
 
 if TYPE_CHECKING:
+    from isobit.models.accuracy import check_precision as check_precision
     from isobit.models.conversion import ConversionWarning as ConversionWarning
     from isobit.models.conversion import convert as convert
+    from isobit.models.fingerprint import fingerprint as fingerprint
     from isobit.models.generation import Run as Run
     from isobit.models.generation import generate as generate
     from isobit.models.generation import release_cache as release_cache
     from isobit.models.generation import score as score
+    from isobit.models.loading import from_pretrained as from_pretrained
+    from isobit.models.training import load_weights as load_weights
+    from isobit.models.training import logprobs as logprobs
+    from isobit.models.training import repack as repack
 else:
 
     def __getattr__(name: str) -> object:

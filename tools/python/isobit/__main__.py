@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import isobit
-from isobit import capi, library
+from isobit import capi, library, model_commands
 
 
 def attempt(subject: str, work: Callable[..., str], *arguments: Any) -> bool:
@@ -74,8 +74,7 @@ def check_operators(device: str) -> str:
     return f"{torch.cuda.get_device_name(device)}: {len(found)} operators give the CPU's bits"
 
 
-def main(arguments: list[str] | None = None) -> int:
-    argparse.ArgumentParser("python -m isobit", description=__doc__).parse_args(arguments)
+def self_check(_: argparse.Namespace) -> int:
     if not attempt("isobit", lambda: library.load().version()):
         return 1
     for build in ["named"] if os.environ.get("ISOBIT_LIBRARY") else library.installed():
@@ -91,6 +90,18 @@ def main(arguments: list[str] | None = None) -> int:
         print("torch is not installed, so its operators and the GPUs were not checked")
     print("self-check passed" if all(passed) else "self-check FAILED")
     return 0 if all(passed) else 1
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m isobit", description=__doc__)
+    parser.set_defaults(run=self_check)
+    model_commands.add_to(parser)
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.run(options))
+    except isobit.Error as error:
+        print(f"isobit: {error}", file=sys.stderr)
+        return 2
 
 
 if __name__ == "__main__":

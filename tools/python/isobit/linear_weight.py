@@ -153,7 +153,7 @@ class LinearWeight:
         return _pack(f"ggml_{type}", shape, 32, False, options, codes=blocks, scales=None)
 
 
-def _packed_bytes(layout: ops.Layout) -> int:
+def packed_size(layout: ops.Layout) -> int:
     fields: dict[str, Any] = dict(zip(ops.LAYOUT, layout, strict=True))
     fields["format"] = capi.LINEAR_FORMATS[layout[0]]
     fields["precision"] = choose("precision", layout[4], capi.PRECISIONS)
@@ -177,42 +177,57 @@ def _pack(
     options: Options,
     **source: Any,
 ) -> LinearWeight:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if len(shape) != 2:
         raise InvalidArgument(f"shape is {list(shape)}; it must be [N, K]")
     matrices = _each_expert(source) if stacked else [source]
+    g_idx = source.get("g_idx")
+    reordered = g_idx is not None and bool((g_idx.diff() < 0).any())
+    kind = block_size, len(matrices) * stacked, reordered
+    return pack_each(format, shape, *kind, source["codes"].device, matrices.__getitem__, options)
+
+
+def pack_each(
+    format: str,
+    shape: Sequence[int],
+    block_size: int,
+    experts: int,
+    reordered: bool,
+    device: torch.device,
+    source_of: Callable[[int], dict[str, Any]],
+    options: Options,
+) -> LinearWeight:
+    """Asks for one expert's arguments of linear_pack at a time, so that only those take memory."""
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     ranges = options.get("n_range"), options.get("k_range")
     outputs, inputs = (
         span("n_range", ranges[0], shape[0])[1],
         span("k_range", ranges[1], shape[1])[1],
     )
-    g_idx = source.get("g_idx")
-    reordered = g_idx is not None and bool((g_idx.diff() < 0).any())
-    kind = block_size, options.get("precision", "standard"), len(matrices) * stacked, reordered
+    kind = block_size, options.get("precision", "standard"), experts, reordered
     layout = format, outputs, inputs, *kind
+    count = max(experts, 1)
 
-    device = source["codes"].device
     weight = options.get("out") or LinearWeight(
-        torch.empty(_packed_bytes(layout), dtype=torch.uint8, device=device), layout
+        torch.empty(packed_size(layout), dtype=torch.uint8, device=device), layout
     )
     if weight.layout != layout:
         raise InvalidArgument(f"out was packed as {weight.layout}, but this weight is {layout}")
 
     def pack(expert: int, packed: Tensor | None, own: Tensor | None, steps: Tensor | None) -> None:
-        rest = dict(matrices[expert])
+        rest = dict(source_of(expert))
         start = packed, own, rest.pop("codes"), rest.pop("scales"), format, shape
         with torch.no_grad():
             ops.linear_pack(*start, *kind, expert, *ranges, steps, **rest)
 
     steps = None
     if largest := options.get("largest_steps"):
-        own = torch.zeros(len(matrices), outputs, dtype=torch.float32, device=device)
-        for expert in range(len(matrices)):
+        own = torch.zeros(count, outputs, dtype=torch.float32, device=device)
+        for expert in range(count):
             pack(expert, None, own[expert], None)
         steps = (
-            largest((own if stacked else own[0]).view(torch.int32)).view(torch.float32).view_as(own)
+            largest((own if experts else own[0]).view(torch.int32)).view(torch.float32).view_as(own)
         )
-    for expert in range(len(matrices)):
+    for expert in range(count):
         pack(expert, weight.data, None, None if steps is None else steps[expert])
     return weight

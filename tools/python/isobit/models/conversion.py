@@ -11,7 +11,7 @@ import transformers
 from torch import nn
 
 from isobit.library import Error, InvalidArgument
-from isobit.models import interface, quantized, watching
+from isobit.models import interface, lora, quantized, training, watching
 from isobit.models.assembly import assemble
 from isobit.models.classes import Converted, undone_on_failure
 from isobit.models.matrices import FLOATS, Matrices
@@ -104,6 +104,7 @@ def convert(
     precision: Precision = "standard",
     strict: bool = True,
     group: Any = None,
+    trainable: bool = False,
     matrices: Matrices | None = None,
 ) -> Model:
     """Puts a transformers model on isobit's operators, in place, and returns it.
@@ -117,14 +118,23 @@ def convert(
         strict: Whether to raise isobit.Error if torch would still do arithmetic. If not, there is a
             ConversionWarning, and `model.conversion.left` has the modules.
         group: A torch.distributed group whose processes all make this call, to share the model.
+        trainable: Whether to keep the matrices as parameters too, and follow their changes.
         matrices: Where to get each matrix, if not from its module. Those parameters may then be
             on the meta device. All others must be loaded.
     """
+    if isinstance(model, nn.Module) and lora.wrappers(model):
+        with lora.set_aside(model, group is not None) as base:
+            convert(
+                base, precision=precision, strict=strict, trainable=trainable, matrices=matrices
+            )
+        return model
     if not isinstance(model, transformers.PreTrainedModel):
         raise InvalidArgument(f"model is a {type(model).__name__}; it must be a transformers model")
     device = _device_of(model)
     is_new = not isinstance(vars(model).get("conversion"), Conversion)
-    if not is_new and (precision != "standard" or group is not None or matrices is not None):
+    if not is_new and (
+        precision != "standard" or trainable or group is not None or matrices is not None
+    ):
         raise InvalidArgument("the model is converted already, so its weights cannot be repacked")
     names = {module: name for name, module in model.named_modules()}
     packing = Packing(names, _dtype_of(model), Precisions(precision))
@@ -135,6 +145,7 @@ def convert(
         for module in names:
             convert_leaf(module, packing)
         packing.pack(matrices, device)
+        training.note_originals(packing, trainable)
         for module in model.modules():
             if module not in names:
                 module.to(device)
@@ -150,6 +161,7 @@ def convert(
         if left:
             message = f"isobit left this to torch, so the bits may vary:\n{conversion}"
             warnings.warn(message, ConversionWarning, stacklevel=2)
+    training.guard_freed(model, packing)
     packing.free_originals()
     vars(model)["conversion"] = conversion
     return model

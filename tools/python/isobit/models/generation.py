@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from isobit.models import arguments, engine, operators, paged
+from isobit.models import arguments, engine, operators, paged, training
 from isobit.models.arguments import Prompt, Tokens
 from isobit.models.decoding import Request
 from isobit.models.stack import LanguageModel, language_model
@@ -99,6 +99,7 @@ def generate(
             next call, until `isobit.release_cache`.
     """
     inner = language_model(model)
+    training.repack(inner)
     reader = Tokens(inner, tokenizer)
     read = [reader.of(f"prompts[{i}]", each) for i, each in enumerate(arguments.listed(prompts))]
     if temperature is None:
@@ -141,6 +142,7 @@ def score(
     or a string.
     """
     inner = language_model(model)
+    training.repack(inner)
     ids = Tokens(inner, tokenizer).of("tokens", tokens)
     step, count = arguments.whole("chunk_tokens", chunk_tokens, 1), len(ids) - 1
     inner.stack.require_length(count)

@@ -74,6 +74,18 @@ class TransposedLinear(Product, Conv1D):  # type: ignore[misc, unused-ignore]
     """What GPT-2's linear layers become."""
 
 
+class Adapter(Converted):
+    """Adds something to the output of its child `base_layer`."""
+
+    base_layer: nn.Module
+
+    def adapt(self, x: Tensor, y: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.adapt(x, call(self.base_layer, x))
+
+
 def _are_fused(modules: Sequence[nn.Module]) -> bool:
     products = [each for each in modules if is_plain(each, Product)]
     return len(products) == len(modules) and all(e.packed is products[0].packed for e in products)
@@ -82,6 +94,8 @@ def _are_fused(modules: Sequence[nn.Module]) -> bool:
 def rounding_for(modules: Sequence[nn.Module]) -> str | None:
     """The precision of the rounded form that `project` can take in place of x, if there is one."""
     first = modules[0]
+    if torch.is_grad_enabled():  # The rounded form has no gradient.
+        return None
     if isinstance(first, Product) and _are_fused(modules) and first.packed.takes_rounded:
         return first.packed.precision
     return None
@@ -89,12 +103,19 @@ def rounding_for(modules: Sequence[nn.Module]) -> str | None:
 
 def project(x: Activations, modules: Sequence[nn.Module]) -> Tensor:
     """The outputs of sibling layers side by side: from one product, unless one must be called."""
-    products = [each for each in modules if isinstance(each, Product)]
-    if not _are_fused(modules):
+    bases = [each.base_layer if is_plain(each, Adapter) else each for each in modules]
+    products = [each for each in bases if isinstance(each, Product)]
+    if not _are_fused(bases):
         return _cat([call(each, x) for each in modules])
     biases = [bias for each in products if (bias := each.own_bias()) is not None]
     bias = _cat(biases) if biases else None
-    return operators.linear(x, products[0].packed, bias, products[0].result)
+    y = operators.linear(x, products[0].packed, bias, products[0].result)
+    if not any(isinstance(each, Adapter) for each in modules):
+        return y
+    assert isinstance(x, Tensor)
+    widths = [stop - start for start, stop in (each.columns for each in products)]
+    pairs = zip(modules, y.split(widths, -1), strict=True)
+    return _cat([e.adapt(x, part) if isinstance(e, Adapter) else part for e, part in pairs])
 
 
 class Router(Product):
@@ -126,12 +147,15 @@ class Experts(Converted):
     inner: torch.dtype | None
     result: torch.dtype | None
 
-    def forward(self, x: Tensor, ids: Tensor, weights: Tensor) -> Tensor:
+    def hidden(self, x: Tensor, ids: Tensor) -> Tensor:
         rows = [piece.rows for piece in self.gate_up.pieces]
         bias = _rows_of(self._parameters.get("gate_up_proj_bias"), rows)
         both = operators.linear(x, self.gate_up, bias, self.inner, ids)
         gating: Any = "halves" if self.is_concatenated else "pairs"
-        hidden = operators.activation(both, self.kind, gating, None)
+        hidden: Any = operators.activation(both, self.kind, gating, None)
+        return hidden  # type: ignore[no-any-return]
+
+    def forward(self, x: Tensor, ids: Tensor, weights: Tensor) -> Tensor:
         bias = self._parameters.get("down_proj_bias")
-        outputs = operators.linear(hidden, self.down, bias, self.inner, ids)
+        outputs = operators.linear(self.hidden(x, ids), self.down, bias, self.inner, ids)
         return operators.expert_sum(outputs, weights, self.result or x.dtype)

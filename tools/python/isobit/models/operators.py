@@ -2,6 +2,7 @@
 
 Tensors may have any leading dimensions. A `rounding` is None for a plain result, or else the
 precision of linear's rounded form: the bits of the product that follows are the same either way.
+Arguments are positional, and those that require a gradient get one.
 """
 
 import dataclasses
@@ -13,6 +14,7 @@ from torch import Tensor
 import isobit
 from isobit.linear_product import Rounded
 from isobit.linear_weight import LinearWeight
+from isobit.models import attention_gradient, gradients, twins
 from isobit.models.packed import Packed
 from isobit.models.sharding import CHUNK, Split
 
@@ -89,6 +91,25 @@ def linear(
     expert_ids: Tensor | None = None,
 ) -> Tensor:
     """`bias` has a value for each of `packed`'s outputs. A dtype of None is that of x."""
+    kept = packed.refresh()
+    if not gradients.are_wanted(x, bias, *kept):
+        return _linear(x, packed, bias, dtype, expert_ids)
+
+    def exact(x: Tensor, bias: Tensor | None) -> Tensor:
+        return _linear(x, packed, bias, dtype, expert_ids)
+
+    assert isinstance(x, Tensor)
+    weights = None if packed.is_sharded else packed.weights()
+    return gradients.product(exact, weights, packed.model_dtype, (x, bias, expert_ids), kept)
+
+
+def _linear(
+    x: Activations,
+    packed: Packed,
+    bias: Tensor | None,
+    dtype: torch.dtype | None,
+    expert_ids: Tensor | None,
+) -> Tensor:
     weights = packed.weights()
     if packed.inputs is not None:
         assert isinstance(x, Tensor)
@@ -107,13 +128,17 @@ def linear(
     return torch.cat([isobit.linear(x, *pair, dtype, expert_ids) for pair in pairs], -1)
 
 
+@gradients.like(twins.embedding)
 def embedding(ids: Tensor, table: Tensor, scale: float, dtype: torch.dtype) -> Tensor:
     y: Tensor = _library.embedding(ids, table, scale=scale, dtype=dtype)
     return y
 
 
-def add(x: Tensor, other: Tensor) -> Tensor:
-    y: Tensor = _library.add(x, other, dtype=torch.float32)
+@gradients.like(twins.add)
+def add(
+    x: Tensor, other: Tensor, factor: float = 1.0, dtype: torch.dtype = torch.float32
+) -> Tensor:
+    y: Tensor = _library.add(x, other, factor=factor, dtype=dtype)
     return y
 
 
@@ -122,6 +147,7 @@ def multiply(x: Tensor, other: Tensor) -> Tensor:
     return x.float() * other.float()
 
 
+@gradients.like(twins.soft_cap)
 def soft_cap(x: Tensor, cap: float) -> Tensor:
     y: Tensor = _library.soft_cap(x, cap)
     return y
@@ -137,15 +163,28 @@ def norm(
     rounding: str | None,
 ) -> tuple[Activations, Tensor]:
     """The norm over the last dimension of x + residual, and that sum in float32 or else x."""
-    options: dict[str, Any] = dict(eps=rule.eps, residual=residual, dtype=dtype, rounded=rounding)
-    options["sum_dtype"] = torch.float32
-    if rule.is_centred:
-        result = _library.layer_norm(x, weight, bias, **options)
-    else:
-        result = _library.rms_norm(x, weight, weight_offset=rule.weight_offset, **options)
+    result = _norm(x, residual, weight, bias, rule, dtype, rounding)
     return (result, x) if residual is None else result
 
 
+@gradients.like(twins.norm)
+def _norm(
+    x: Tensor,
+    residual: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    rule: NormRule,
+    dtype: torch.dtype,
+    rounding: str | None,
+) -> Any:
+    options: dict[str, Any] = dict(eps=rule.eps, residual=residual, dtype=dtype, rounded=rounding)
+    options["sum_dtype"] = torch.float32
+    if rule.is_centred:
+        return _library.layer_norm(x, weight, bias, **options)
+    return _library.rms_norm(x, weight, weight_offset=rule.weight_offset, **options)
+
+
+@gradients.like(twins.activation)
 def activation(
     x: Tensor,
     kind: str,
@@ -160,6 +199,7 @@ def activation(
     return y
 
 
+@gradients.like(twins.rope)
 def rope(x: Tensor, positions: Tensor, frequencies: Tensor, gain: float) -> Tensor:
     """Of [..., heads, D], in the `half` layout."""
     y: Tensor = _library.rope(x.flatten(0, -3), positions.flatten(), frequencies, gain=gain)
@@ -170,6 +210,14 @@ def attention(
     q: Tensor, k: Tensor, v: Tensor, spans: Spans, rule: AttentionRule, sinks: Tensor | None
 ) -> Tensor:
     """Over plain keys and values. Each is [rows, heads, D], and nothing is changed in place."""
+    if gradients.are_wanted(q, k, v, sinks):
+        return attention_gradient.attend(_attention, q, k, v, spans, rule, sinks)
+    return _attention(q, k, v, spans, rule, sinks)
+
+
+def _attention(
+    q: Tensor, k: Tensor, v: Tensor, spans: Spans, rule: AttentionRule, sinks: Tensor | None
+) -> Tensor:
     places = dict(kv_offsets=spans.kv_offsets, kv_positions=spans.kv_positions)
     out: Tensor = _library.attention(
         q, spans.q_offsets, k, v, **places, **rule.keywords(), sinks=sinks
@@ -179,16 +227,23 @@ def attention(
 
 def route(logits: Tensor, top_k: int, normalize: bool) -> tuple[Tensor, Tensor]:
     """The ids and the weights, by softmax."""
-    ids, weights = _library.route(logits, top_k, score="softmax", normalize=normalize)
-    return ids, weights
+    ids, weights = _library.route(logits.detach(), top_k, score="softmax", normalize=normalize)
+    return ids, _from_logits(logits, ids, weights, normalize)
 
 
+@gradients.like(twins.route_weights)
+def _from_logits(logits: Tensor, ids: Tensor, weights: Tensor, normalize: bool) -> Tensor:
+    return weights
+
+
+@gradients.like(twins.expert_sum)
 def expert_sum(outputs: Tensor, weights: Tensor, dtype: torch.dtype) -> Tensor:
     """Of [tokens, top_k, width] and [tokens, top_k]."""
     y: Tensor = _library.expert_sum(outputs, weights, dtype=dtype)
     return y
 
 
+@gradients.like(twins.token_logprobs)
 def token_logprobs(logits: Tensor, tokens: Tensor) -> Tensor:
     """Of [..., vocabulary] and [...]."""
     y: Tensor = _library.token_logprobs(logits, tokens)

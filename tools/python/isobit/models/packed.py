@@ -8,15 +8,19 @@ import torch
 from torch import Tensor
 
 from isobit.library import InvalidArgument
-from isobit.linear_weight import LinearWeight, Options
+from isobit.linear_weight import LinearWeight, Options, packed_size
 from isobit.models.classes import Converted
-from isobit.models.matrices import Matrices
+from isobit.models.matrices import Matrices, Matrix, dense
+from isobit.models.originals import Changes, Original
 from isobit.models.sharding import CHUNK, Range, Split
 from isobit.ops.linear import Layout
 
 # From hip/ops/linear/layout.h.
 _HEADER_BYTES = 128
 _TILE_OUTPUTS = 64
+
+# So that a compiled model can pack. Marking it imports the compiler, which `import isobit` avoids.
+torch.compiler.assume_constant_result(packed_size)  # type: ignore[no-untyped-call, unused-ignore]
 
 
 def _sections(weight: LinearWeight) -> tuple[Tensor, Tensor, Tensor]:
@@ -64,6 +68,8 @@ class Packed(Converted):
         inputs: How x is split among processes, if it is.
         outputs: If y is split among processes and then gathered, how.
         sums: Whether each process has a shard of K. If not, a split x is gathered.
+        originals: By the pieces' names.
+        is_trainable: Whether the originals are still parameters, which it follows.
     """
 
     def __init__(
@@ -78,6 +84,16 @@ class Packed(Converted):
         self.inputs, self.outputs, self.sums = inputs, outputs, False
         self.layouts: list[Layout] = []
         self.takes_rounded = False
+        self.originals: dict[str, Original] = {}
+        self.is_trainable, self.changes, self.model_dtype = False, Changes(), torch.float32
+
+    @property
+    def is_sharded(self) -> bool:
+        return self.inputs is not None or self.outputs is not None
+
+    @property
+    def device(self) -> torch.device:
+        return self.weights()[0].data.device
 
     @property
     def width(self) -> int:
@@ -92,16 +108,59 @@ class Packed(Converted):
         """Packs the pieces. After the first time the bytes stay where they are, for graphs."""
         if self.inputs is not None and not self.layouts:
             self._choose_sharding(self.inputs, matrices, device)
-        options = Options(precision=self.precision)
-        if self.inputs is not None and self.sums:
-            options.update({"k_range": self.inputs.mine(), "largest_steps": self.inputs.largest})
         parts = []
         for name, pieces in itertools.groupby(self.pieces, lambda piece: piece.name):
             matrix = matrices(name)
-            for piece in pieces:
-                options["n_range"] = piece.rows if self.outputs is None else self.outputs.mine()
-                parts.append(matrix.pack(device, **options))
+            parts += [matrix.pack(device, **self._options(piece)) for piece in pieces]
         self._hold(join(parts))
+
+    def _options(self, piece: Piece) -> Options:
+        rows = piece.rows if self.outputs is None else self.outputs.mine()
+        options: Options = {"precision": self.precision, "n_range": rows}
+        if self.inputs is not None and self.sums:
+            options.update({"k_range": self.inputs.mine(), "largest_steps": self.inputs.largest})
+        return options
+
+    def columns(self) -> list[Range]:
+        """Where each piece's outputs lie."""
+        widths = [stop - start for start, stop in (piece.rows for piece in self.pieces)]
+        return [(sum(widths[:index]), sum(widths[: index + 1])) for index in range(len(widths))]
+
+    def sections(self, index: int) -> tuple[Tensor, ...]:
+        """Views of one piece's bytes, in the form that they would have alone."""
+        weights = self.weights()
+        if len(weights) == len(self.pieces):
+            return _sections(weights[index])
+        first, end = (-(-each // _TILE_OUTPUTS) for each in self.columns()[index])
+        tiles = -(-self.width // _TILE_OUTPUTS)
+        shared, *own = _sections(weights[0])
+        return shared, *(each.unflatten(1, (tiles, -1))[:, first:end].flatten(1) for each in own)
+
+    def replace(self, name: str, matrix: Matrix) -> None:
+        """Packs one matrix again in place. It must have the same format."""
+        weights = self.weights()
+        for index, piece in enumerate(self.pieces):
+            if piece.name != name:
+                continue
+            if len(weights) == len(self.pieces):
+                matrix.pack(self.device, **self._options(piece) | {"out": weights[index]})  # type: ignore[arg-type, unused-ignore]
+                continue
+            new = _sections(matrix.pack(self.device, **self._options(piece)))
+            for old, values in zip(self.sections(index), new, strict=True):
+                old.copy_(values)
+
+    def refresh(self) -> list[Tensor]:
+        """Gives the parameters that it follows, outputs first, and packs any that changed."""
+        if not self.is_trainable:
+            return []
+        kept = [each.parameter() for each in self.originals.values()]
+        is_compiled = torch.compiler.is_compiling()  # Then Python will not be there to look.
+        if is_compiled or self.changes.differ(kept):
+            for name, parameter in zip(self.originals, kept, strict=True):
+                self.replace(name, dense(parameter))
+            if not is_compiled:
+                self.changes.note(kept)
+        return kept
 
     def _choose_sharding(self, inputs: Split, matrices: Matrices, device: torch.device) -> None:
         """Shards of K must end on chunks and blocks, in the order that the inputs come in."""
