@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from isobit.models.checkpoint import Checkpoint, Json
+from isobit.models.quantized import INVERSE_OF_127
 from isobit.ops.call import ceil_div
 
 _QUARTER = 32  # The 4-bit formats' groups are multiples of this.
-_INVERSE_OF_127 = float.fromhex("0x1.020408p-7")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Coded:
             scales = scales.view(torch.float8_e8m0fnu)
         scales = scales.float().reshape(ceil_div(outputs, rows), -1)
         if self.listed["format"] == "llm-int8":
-            scales = scales * _INVERSE_OF_127
+            scales = scales * INVERSE_OF_127
         return scales[torch.arange(outputs) // rows]
 
 

@@ -184,7 +184,8 @@ class Packing:
         if self.precisions.unused:
             pattern = min(self.precisions.unused)
             raise InvalidArgument(f"precision names {pattern!r}, which matches no linear layer")
-        for packed in self.products:
+        # The widest first, while there is most room for its source.
+        for packed in sorted(self.products, key=lambda each: -each.width):
             try:
                 packed.load(given or self._read, device)
             except InvalidArgument as error:

@@ -20,7 +20,7 @@ from isobit.models.classes import own_tensors, stock_class
 # A static method of LinearWeight, and its arguments.
 Source = tuple[Callable[..., LinearWeight], tuple[Any, ...]]
 
-_INVERSE_OF_127 = float.fromhex("0x1.020408p-7")
+INVERSE_OF_127 = float.fromhex("0x1.020408p-7")
 _NOT_QUANTIZED = "it is not quantized yet; move it to its device first"
 
 
@@ -39,7 +39,7 @@ def _eight_bit(layer: Any) -> Source:
     scales = layer.state.SCB if layer.weight.SCB is None else layer.weight.SCB
     if scales is None:
         raise InvalidArgument(_NOT_QUANTIZED)
-    return LinearWeight.scaled, (layer.weight.data, scales * _INVERSE_OF_127)
+    return LinearWeight.scaled, (layer.weight.data, scales * INVERSE_OF_127)
 
 
 def _fp8(layer: Any) -> Source:
