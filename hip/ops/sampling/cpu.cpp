@@ -44,7 +44,7 @@ class SummedRow : public cpu::Row {
     }
     Amount all{};
     for (const Amount& bucket : histogram.buckets) all = all + bucket;
-    return draw(options, random, all, histogram.likely,
+    return draw(options, all, {histogram.likely, random},
                 [&](const Goal& goal) { return find(queue, histogram, goal); });
   }
 

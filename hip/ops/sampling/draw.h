@@ -77,11 +77,17 @@ ISOBIT_HOST_DEVICE uint64_t share_of(uint64_t mass, float p) {
   return upper_product(mass, fraction) + (mass * fraction != 0 || fraction == 0 ? 1 : 0);
 }
 
-// `all` is the tokens nearer than kFarthest, and `likely` the mass of those that min_p keeps.
+// What the last step needs.
+struct Chance {
+  uint64_t likely;  // The mass of the tokens that min_p keeps.
+  uint64_t random;
+};
+
+// `all` is the tokens nearer than kFarthest.
 // `find(goal)` gives a Found. The steps are a loop so that a kernel holds one copy of it.
 template <class Find>
-ISOBIT_HOST_DEVICE int32_t draw(const Options& options, uint64_t random, const Amount& all,
-                                uint64_t likely, const Find& find) {
+ISOBIT_HOST_DEVICE int32_t draw(const Options& options, const Amount& all, const Chance& chance,
+                                const Find& find) {
   enum { kTopK, kTopP, kToken };
   Found kept{all.mass, kNoToken};
   ISOBIT_NO_UNROLL
@@ -91,7 +97,8 @@ ISOBIT_HOST_DEVICE int32_t draw(const Options& options, uint64_t random, const A
     if (step == kTopP && options.top_p >= 1) continue;
     if (step == kTopP) goal.target = share_of(kept.mass, options.top_p);
     if (step == kToken) {
-      goal.target = upper_product(likely < kept.mass ? likely : kept.mass, random) + 1;
+      goal.target =
+          upper_product(chance.likely < kept.mass ? chance.likely : kept.mass, chance.random) + 1;
     }
     kept = find(goal);
   }
@@ -114,7 +121,7 @@ struct Queue {
   }
 
   [[nodiscard]] ISOBIT_HOST_DEVICE float gap(float logit) const { return (top - logit) * rate; }
-  // For a gap below kFarthest.
+  // For a gap below kBuckets / kBucketsPerUnit.
   ISOBIT_HOST_DEVICE static int bucket(float gap) {
     return static_cast<int>(gap * kBucketsPerUnit);
   }

@@ -9,10 +9,12 @@ inline namespace ISOBIT_TARGET {
 template <int kVariant>
 struct DrawKernel {
   static constexpr int kThreads = kSampleVariants[kVariant].threads;
+  static constexpr int kMinBlocks = kThreads < 512 ? 2 : 1;  // Or nvcc spills, to fit more.
   using Params = SampleParams;
   struct Shared {
     typename Search<kThreads>::Shared search;
     Summary<kThreads> summary;
+    Chance chance;
     uint32_t best;  // The complement of the first token that has the top logit.
   };
 
@@ -27,19 +29,22 @@ struct DrawKernel {
     return static_cast<int32_t>(~shared.best);
   }
 
+  ISOBIT_DEVICE static void prepare(const Params& params, Shared& shared) {
+    const int64_t index = params.rows.index();
+    shared.best = 0;
+    shared.chance = {params.histograms[blockIdx.y].likely,
+                     numerics::philox(device::read_array<uint64_t>(params.args.seeds, index),
+                                      device::read_array<uint32_t>(params.args.positions, index))};
+  }
+
   ISOBIT_DEVICE static void run(const Params& params, Shared& shared) {
     // All that can be is read first, so that the waits for it overlap.
-    const isobit_sample_args& args = params.args;
-    const int64_t index = params.rows.index();
     const Row row = params.rows.own();
     const auto buckets = Search<kThreads>::load(params.histograms[blockIdx.y]);
-    const uint64_t likely = params.histograms[blockIdx.y].likely;
-    const auto seed = device::read_array<uint64_t>(args.seeds, index);
-    const auto position = device::read_array<uint32_t>(args.positions, index);
     const Options options = params.options();
-    if (threadIdx.x == 0) shared.best = 0;
-    const float top = shared.summary.top(row);
-    const Normalizer normalizer = shared.summary.normalizer(row, top);
+    if (threadIdx.x == kThreads - 1) prepare(params, shared);
+    shared.summary.join(row);
+    const float top = shared.summary.top();
 
     int32_t token = kNoToken;
     if (has_distribution(top) && options.are_valid()) {
@@ -47,14 +52,16 @@ struct DrawKernel {
         token = best_token(row, top, shared);
       } else {
         Search<kThreads> search(row, Queue::of(top, options, row.dtype), buckets, shared.search);
-        token = draw(options, numerics::philox(seed, position), search.all(), likely,
+        token = draw(options, search.all(), shared.chance,
                      [&](const Goal& goal) { return search.find(goal); });
       }
     }
     if (threadIdx.x != 0) return;
-    store_unaligned(args.tokens, index, token);
-    store_unaligned(args.logprob, index,
-                    token == kNoToken ? numerics::F32::kNaN : normalizer.logprob(row.logit(token)));
+    const float logit =
+        token == kNoToken ? numerics::float_of(numerics::F32::kNaN) : row.logit(token);
+    store_unaligned(params.args.tokens, params.rows.index(), token);
+    store_unaligned(params.args.logprob, params.rows.index(),
+                    shared.summary.normalizer().logprob(logit));
   }
 };
 

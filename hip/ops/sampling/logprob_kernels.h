@@ -17,14 +17,13 @@ struct LogSoftmaxKernel {
   };
 
   ISOBIT_DEVICE static void store_runs(const Share& share, const Normalizer& normalizer,
-                                       int vocabulary, char* out) {
+                                       char* out) {
     ISOBIT_UNROLL
     for (int i = 0; i < kPerLane; i += kRun) {
       platform::Vector run;
       ISOBIT_UNROLL
       for (int k = 0; k < kRun; ++k) run.word[k] = normalizer.logprob(share.logits[i + k]);
-      const int token = share.token(i);
-      if (token < vocabulary) platform::store_vector(out + token * sizeof(float), run);
+      platform::store_vector(out + share.token(i) * sizeof(float), run);
     }
   }
 
@@ -41,13 +40,14 @@ struct LogSoftmaxKernel {
 
   ISOBIT_DEVICE static void run(const Params& params, Shared& summary) {
     const Row row = params.rows.own();
-    const Normalizer normalizer = summary.normalizer(row, summary.top(row));
+    summary.join(row);
+    const Normalizer normalizer = summary.normalizer();
     char* out = reinterpret_cast<char*>(params.args.logprobs) +
                 params.rows.index() * params.args.logprobs_stride * int64_t{sizeof(float)};
     for_own_slices<kThreads>(row, [&](int slice) {
       const Share share = row.load(slice);
       if (share.in_runs && device::is_aligned_for<platform::Vector>(out)) {
-        store_runs(share, normalizer, row.vocabulary, out);
+        store_runs(share, normalizer, out);
       } else if (device::is_aligned_for<float>(out)) {
         store_each<true>(share, normalizer, row.vocabulary, out);
       } else {
@@ -69,7 +69,8 @@ struct TokenKernel {
   ISOBIT_DEVICE static void run(const Params& params, Shared& summary) {
     const isobit_token_logprobs_args& args = params.args;
     const Row row = params.rows.own();
-    const Normalizer normalizer = summary.normalizer(row, summary.top(row));
+    summary.join(row);
+    const Normalizer normalizer = summary.normalizer();
     for (int64_t i = threadIdx.x; i < args.chosen; i += kThreads) {
       const int64_t at = params.rows.index() * args.chosen + i;
       const int64_t token = args.token_dtype == ISOBIT_I32

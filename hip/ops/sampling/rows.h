@@ -4,8 +4,9 @@
 #include <cstdint>
 
 #include "device/arrays.h"
+#include "device/vectors.h"
 #include "ops/sampling/masses.h"
-#include "platform/memory.h"
+#include "platform/lanes.h"
 
 namespace isobit::sampling {
 inline namespace ISOBIT_TARGET {
@@ -20,12 +21,11 @@ ISOBIT_DEVICE int lane() { return static_cast<int>(threadIdx.x % kLanes); }
 struct Share {
   float logits[kPerLane];
   int first;     // The slice's first token.
-  bool in_runs;  // Lanes take turns by kRun tokens, and otherwise by one.
+  bool in_runs;  // In a whole, aligned slice lanes take turns by kRun tokens, and else by one.
 
-  ISOBIT_DEVICE static int offset(int i, bool runs) {
-    return runs ? (i / kRun * kLanes + lane()) * kRun + i % kRun : i * kLanes + lane();
+  [[nodiscard]] ISOBIT_DEVICE int token(int i) const {
+    return first + (in_runs ? (i / kRun * kLanes + lane()) * kRun + i % kRun : i * kLanes + lane());
   }
-  [[nodiscard]] ISOBIT_DEVICE int token(int i) const { return first + offset(i, in_runs); }
 };
 
 struct Row {
@@ -47,69 +47,67 @@ struct Row {
   }
 
   [[nodiscard]] ISOBIT_DEVICE Share load(int slice) const {
-    Share share;
+    Share share{};
     share.first = slice * kSliceTokens;
-    const int left = vocabulary - share.first;
-    share.in_runs = is_aligned(kRun) && (left >= kSliceTokens || left % kRun == 0);
-    if (dtype == ISOBIT_F32) {
-      load_as<uint32_t>(share, left);
+    share.in_runs = is_aligned(kRun) && vocabulary - share.first >= kSliceTokens;
+    if (!is_aligned(1)) {
+      load_bytes(share);
+    } else if (dtype == ISOBIT_F32) {
+      load_as<numerics::F32>(share);
+    } else if (dtype == ISOBIT_F16) {
+      load_as<numerics::F16>(share);
     } else {
-      load_as<uint16_t>(share, left);
-    }
-    if (left < kSliceTokens) {
-      ISOBIT_UNROLL
-      for (int i = 0; i < kPerLane; ++i) {
-        if (share.token(i) >= vocabulary) share.logits[i] = -kInfinity;
-      }
+      load_as<numerics::BF16>(share);
     }
     return share;
   }
 
  private:
-  // No load is conditional, so that all are under way before the first is needed.
-  template <class Bits>
-  ISOBIT_DEVICE void load_as(Share& share, int left) const {
-    const char* start = logits + share.first * int64_t{sizeof(Bits)};
-    Bits bits[kPerLane];
-    if (share.in_runs) {
-      struct alignas(kRun * sizeof(Bits)) Run {
-        Bits at[kRun];
-      };
-      ISOBIT_UNROLL
-      for (int i = 0; i < kPerLane; i += kRun) {
-        const int at = Share::offset(i, true);
-        const auto run = __builtin_bit_cast(Run, platform::load_words<sizeof(Run) / 4>(
-                                                     start + (at < left ? at : 0) * sizeof(Bits)));
-        ISOBIT_UNROLL
-        for (int k = 0; k < kRun; ++k) bits[i + k] = run.at[k];
-      }
-    } else if (is_aligned(1)) {
-      load_each<Bits, true>(start, left, bits);
+  template <class Format>
+  ISOBIT_DEVICE static device::Floats<kRun> load_run(const typename Format::Bits* from) {
+    if constexpr (sizeof *from == 4) {
+      return device::floats_of(platform::load_aligned<device::Vector>(from));
     } else {
-      load_each<Bits, false>(start, left, bits);
-    }
-    if constexpr (sizeof(Bits) == 4) {
-      widen<numerics::F32>(bits, share);
-    } else if (dtype == ISOBIT_F16) {
-      widen<numerics::F16>(bits, share);
-    } else {
-      widen<numerics::BF16>(bits, share);
-    }
-  }
-
-  template <class Bits, bool kAligned>
-  ISOBIT_DEVICE static void load_each(const char* start, int left, Bits (&bits)[kPerLane]) {
-    ISOBIT_UNROLL
-    for (int i = 0; i < kPerLane; ++i) {
-      const int at = Share::offset(i, false);
-      bits[i] = device::read_array<Bits, kAligned>(start, at < left ? at : 0);
+      return device::unpack<Format>(platform::load_words<kRun / 2>(from));
     }
   }
 
   template <class Format>
-  ISOBIT_DEVICE static void widen(const typename Format::Bits (&bits)[kPerLane], Share& share) {
+  ISOBIT_DEVICE void load_as(Share& share) const {
+    using Bits = typename Format::Bits;
+    const Bits* start = reinterpret_cast<const Bits*>(logits) + share.first;
+    if (share.in_runs) {
+      ISOBIT_UNROLL
+      for (int i = 0; i < kPerLane; i += kRun) {
+        const device::Floats<kRun> run = load_run<Format>(start + lane() * kRun + i * kLanes);
+        ISOBIT_UNROLL
+        for (int k = 0; k < kRun; ++k) share.logits[i + k] = run.at[k];
+      }
+      return;
+    }
+    // Widening waits for a load, so it comes after them all.
+    constexpr Bits kMasked = Format::round(-kInfinity);
+    const int left = vocabulary - share.first - lane();
+    Bits bits[kPerLane];
+    ISOBIT_UNROLL
+    for (int i = 0; i < kPerLane; ++i) {
+      bits[i] = i * kLanes < left ? (start + lane())[i * kLanes] : kMasked;
+    }
     ISOBIT_UNROLL
     for (int i = 0; i < kPerLane; ++i) share.logits[i] = device::widen<Format>(bits[i]);
+  }
+
+  // Unrolled, this rare case would double the kernels' registers. Each logit enters at the end,
+  // because an index that is not a constant would put the array in memory.
+  ISOBIT_DEVICE void load_bytes(Share& share) const {
+    ISOBIT_NO_UNROLL
+    for (int i = 0; i < kPerLane; ++i) {
+      ISOBIT_UNROLL
+      for (int k = 1; k < kPerLane; ++k) share.logits[k - 1] = share.logits[k];
+      const int token = share.token(i);
+      share.logits[kPerLane - 1] =
+          token < vocabulary ? device::read_float(logits, dtype, token, false) : -kInfinity;
+    }
   }
 };
 
@@ -130,8 +128,9 @@ struct Rows {
 // Calls body(slice) on this lane group's slices, where all the blocks in x share a row.
 template <int kThreads, class Body>
 ISOBIT_DEVICE void for_own_slices(const Row& row, const Body& body) {
-  const auto first = static_cast<int>((blockIdx.x * kThreads + threadIdx.x) / kLanes);
-  const auto step = static_cast<int>(gridDim.x * (kThreads / kLanes));
+  constexpr int kGroups = kThreads / kLanes;
+  const auto first = static_cast<int>(blockIdx.x * kGroups + platform::group_index<kLanes>());
+  const auto step = static_cast<int>(gridDim.x * kGroups);
   for (int slice = first; slice < row.slice_count(); slice += step) body(slice);
 }
 

@@ -206,8 +206,8 @@ class Search {
       const Amount own{shared_.few_masses[threadIdx.x], 1};
       Amount before = span.before;
       for (uint32_t i = 0; i < span.count; ++i) {
-        const Amount with_it = before + Amount{shared_.few_masses[i], 1};
-        before = shared_.few_ranks[i] < rank ? with_it : before;
+        const uint64_t mass = shared_.few_masses[i];
+        if (shared_.few_ranks[i] < rank) before = before + Amount{mass, 1};
       }
       if (goal.lies_in(before, own)) shared_.found = {before.mass + own.mass, Queue::token(rank)};
     }

@@ -75,22 +75,26 @@ struct SharedMass {
   uint32_t low;
   uint32_t high;
 
-  ISOBIT_DEVICE void add(uint64_t mass) {
+  // Gives what is left for add_high.
+  ISOBIT_DEVICE uint32_t add_low(uint64_t mass) {
     const uint32_t before = platform::add_to(low, static_cast<uint32_t>(mass));
-    const auto carried = static_cast<uint32_t>((mass + before) >> 32);
-    if (carried != 0) platform::add_to(high, carried);
+    return static_cast<uint32_t>((mass + before) >> 32);
   }
+  ISOBIT_DEVICE void add_high(uint32_t rest) {
+    if (rest != 0) platform::add_to(high, rest);
+  }
+  ISOBIT_DEVICE void add(uint64_t mass) { add_high(add_low(mass)); }
   [[nodiscard]] ISOBIT_DEVICE uint64_t total() const { return uint64_t{high} << 32 | low; }
 };
 
-// In shared memory. Every thread of the block calls top(), and may then call normalizer().
+// In shared memory. Every thread of the block calls join(), or find_top() if that will do.
 template <int kThreads>
 struct Summary {
   uint32_t top_key;
   uint32_t top_slice;  // The complement of the first slice that has the top logit.
   SharedMass mass;
 
-  ISOBIT_DEVICE float top(const Row& row) {
+  ISOBIT_DEVICE float find_top(const Row& row) {
     if (threadIdx.x == 0) *this = {};
     uint32_t key = 0;
     for (int s = static_cast<int>(threadIdx.x); s < row.slice_count(); s += kThreads) {
@@ -99,10 +103,11 @@ struct Summary {
     __syncthreads();
     if (key != 0) platform::raise_to(top_key, key);
     __syncthreads();
-    return numerics::float_of_key(top_key);
+    return top();
   }
 
-  ISOBIT_DEVICE Normalizer normalizer(const Row& row, float row_top) {
+  ISOBIT_DEVICE void join(const Row& row) {
+    const float row_top = find_top(row);
     uint64_t own = 0;
     for (int s = static_cast<int>(threadIdx.x); s < row.slice_count(); s += kThreads) {
       own += row.slices[s].mass_in_row(row_top);
@@ -110,7 +115,11 @@ struct Summary {
     }
     if (own != 0) mass.add(own);
     __syncthreads();
-    return Normalizer::of(row_top, mass.total());
+  }
+
+  [[nodiscard]] ISOBIT_DEVICE float top() const { return numerics::float_of_key(top_key); }
+  [[nodiscard]] ISOBIT_DEVICE Normalizer normalizer() const {
+    return Normalizer::of(top(), mass.total());
   }
 };
 
