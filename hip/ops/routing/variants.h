@@ -8,7 +8,7 @@
 
 namespace isobit::routing {
 
-inline constexpr std::array kRouteVariants{VariantBase{"generic", 25 << 10}};
+inline constexpr std::array kRouteVariants{VariantBase{"generic", 28 << 10}};
 
 struct SumVariant : VariantBase {
   int threads;
@@ -17,7 +17,6 @@ struct SumVariant : VariantBase {
 inline constexpr std::array kSumVariants{
     SumVariant{{"generic"}, 256},
     SumVariant{{"vector-128"}, 128},
-    SumVariant{{"vector-64"}, 64},
 };
 
 }  // namespace isobit::routing

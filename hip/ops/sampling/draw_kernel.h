@@ -9,11 +9,13 @@ inline namespace ISOBIT_TARGET {
 template <int kVariant>
 struct DrawKernel {
   static constexpr int kThreads = kSampleVariants[kVariant].threads;
-  static constexpr int kMinBlocks = kThreads < 512 ? 2 : 1;  // Or nvcc spills, to fit more.
+  static constexpr int kMinBlocks =
+      kThreads < 1024 ? 512 / kThreads : 0;  // Or nvcc spills, to fit more.
   using Params = SampleParams;
   struct Shared {
     typename Search<kThreads>::Shared search;
     Summary<kThreads> summary;
+    Options options;  // These two wait here, for lack of registers.
     Chance chance;
     uint32_t best;  // The complement of the first token that has the top logit.
   };
@@ -41,7 +43,8 @@ struct DrawKernel {
     // All that can be is read first, so that the waits for it overlap.
     const Row row = params.rows.own();
     const auto buckets = Search<kThreads>::load(params.histograms[blockIdx.y]);
-    const Options options = params.options();
+    const Options& options = shared.options;
+    if (threadIdx.x == kThreads - 1 - kLanes) shared.options = params.options();
     if (threadIdx.x == kThreads - 1) prepare(params, shared);
     shared.summary.join(row);
     const float top = shared.summary.top();

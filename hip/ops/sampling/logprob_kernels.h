@@ -7,9 +7,8 @@ namespace isobit::sampling {
 inline namespace ISOBIT_TARGET {
 
 // The blocks in x share a row's slices.
-template <int kVariant>
 struct LogSoftmaxKernel {
-  static constexpr int kThreads = kLogSoftmaxVariants[kVariant].threads;
+  static constexpr int kThreads = 256;
   using Shared = Summary<kThreads>;
   struct Params {
     Rows rows;

@@ -10,10 +10,8 @@ namespace isobit::op {
 struct log_softmax : Operator<isobit_log_softmax_args> {
   static constexpr std::string_view kName = "log_softmax";
   static constexpr int kRevision = 1;
-  static constexpr auto kVariants = sampling::kLogSoftmaxVariants;
-  static constexpr auto kShapeClasses = std::to_array<std::string_view>({"few-rows", "many-rows"});
+  static constexpr auto kVariants = sampling::kLogprobVariants;
 
-  static int shape_class(const Problem& problem) { return problem.rows <= 16 ? 0 : 1; }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);
 };
@@ -21,7 +19,7 @@ struct log_softmax : Operator<isobit_log_softmax_args> {
 struct token_logprobs : Operator<isobit_token_logprobs_args> {
   static constexpr std::string_view kName = "token_logprobs";
   static constexpr int kRevision = 1;
-  static constexpr auto kVariants = sampling::kTokenVariants;
+  static constexpr auto kVariants = sampling::kLogprobVariants;
 
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);

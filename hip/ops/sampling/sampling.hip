@@ -15,6 +15,7 @@ int64_t most_blocks(const Rows& rows, int threads) {
   return ceil_div(rows.start.slice_count(), threads / kLanes);
 }
 
+// Splits the rows until each multiprocessor has about `spread` blocks.
 platform::Grid spread_grid(const Call& call, const Rows& rows, int64_t count, int threads,
                            int spread) {
   const int64_t most = most_blocks(rows, threads);
@@ -43,12 +44,8 @@ void for_each_round(const Call& call, const typename Op::Problem& args, const Fi
 void launch_log_softmax(const Call& call, const isobit_log_softmax_args& args) {
   using Op = op::log_softmax;
   for_each_round<Op>(call, args, [&](const Rows& rows, int64_t count, Histogram* /*none*/) {
-    platform::with_variant<Op>(call.variant, [&](auto variant) {
-      constexpr int kVariant = decltype(variant)::value;
-      constexpr Variant kChosen = Op::kVariants[kVariant];
-      platform::launch<Op, kVariant, LogSoftmaxKernel<kVariant>>(
-          call, spread_grid(call, rows, count, kChosen.threads, kChosen.spread), {rows, args});
-    });
+    platform::launch<Op, kGeneric, LogSoftmaxKernel>(
+        call, spread_grid(call, rows, count, LogSoftmaxKernel::kThreads, 8), {rows, args});
   });
 }
 
@@ -63,9 +60,8 @@ void launch_sample(const Call& call, const isobit_sample_args& args) {
   using Op = op::sample;
   for_each_round<Op>(call, args, [&](const Rows& rows, int64_t count, Histogram* histograms) {
     const SampleParams params{rows, histograms, args};
-    const int spread = Op::kVariants[call.variant].spread;
     platform::launch<Op, kGeneric, HistogramKernel>(
-        call, spread_grid(call, rows, count, HistogramKernel::kThreads, spread), params);
+        call, spread_grid(call, rows, count, HistogramKernel::kThreads, 4), params);
     platform::with_variant<Op>(call.variant, [&](auto variant) {
       constexpr int kVariant = decltype(variant)::value;
       platform::launch<Op, kVariant, DrawKernel<kVariant>>(call, {1, count}, params);

@@ -8,6 +8,7 @@
 #include "ops/sampling/rows.h"
 #include "ops/sampling/workspace.h"
 #include "platform/counters.h"
+#include "platform/lane_integers.h"
 #include "runtime/launch.h"
 
 namespace isobit::sampling {
@@ -40,7 +41,7 @@ struct SliceKernel {
       has_nan |= !(logit <= kInfinity);
     }
     return numerics::float_of_key(
-        device::max_lanes<kLanes>(numerics::order_key(has_nan ? kInfinity : top)));
+        platform::largest_of_lanes<kLanes>(numerics::order_key(has_nan ? kInfinity : top)));
   }
 
   ISOBIT_DEVICE static uint64_t mass_of(const Share& share, float top) {
@@ -50,11 +51,11 @@ struct SliceKernel {
       const SplitMass mass = mass_at(top - logit);
       sum = {sum.high + mass.high, sum.low + mass.low};
     }
-    ISOBIT_UNROLL
-    for (int distance = 1; distance < kLanes; distance *= 2) {
-      sum.high += platform::shuffle_xor<kLanes>(sum.high, distance);
-      sum.low += platform::shuffle_xor<kLanes>(sum.low, distance);
-    }
+    const auto total = [](int32_t own) {
+      return static_cast<int32_t>(platform::sum_of_lanes<kLanes>(own));
+    };
+    sum.high = total(sum.high);
+    sum.low = total(sum.low);
     return sum.whole();
   }
 

@@ -61,7 +61,7 @@ std::vector<Workload> sampling_workloads(const std::string& op) {
   };
   if (op != "sample") {
     for (const int64_t rows : {1, 64, 512}) add({op, rows}, kBoth);
-    add({op, 512, 128256, "BF16"}, Workload::kBench);
+    add({op, 512, 128256, "BF16"}, kBoth);
     add({op, 512, 50257}, Workload::kBench);
     return workloads;
   }
