@@ -12,7 +12,10 @@ namespace isobit::tuning {
 
 template <>
 inline constexpr auto kRows<op::sample> = std::to_array<Row>({
-    {"few-rows", "search-1024", "sm_80 sm_89 sm_90 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"few-rows", "search-1024", "sm_90 sm_100 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"few-rows", "search-512", "sm_80 sm_89 sm_120"},
+    {"many-rows", "generic", "sm_80 sm_89 sm_90 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"short-rows", "generic", "sm_80 sm_89 sm_90 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
 });
 
 }  // namespace isobit::tuning
