@@ -5,6 +5,7 @@ Needs a GPU, and torch from PyPI. With --cpu it times the CPU back end on one th
 """
 
 import functools
+import time
 import timeit
 from collections.abc import Callable
 from typing import Any
@@ -72,7 +73,7 @@ def time_us(work: Work, sets: list[Tensor]) -> float:
     calls = [functools.partial(work, logits) for logits in sets]
     if sets[0].is_cuda:
         return harness.graph_time_us(calls, 11)
-    return 1e6 * sorted(timeit.repeat(calls[0], number=1, repeat=7))[3]
+    return 1e6 * sorted(timeit.repeat(calls[0], timer=time.process_time, number=1, repeat=11))[5]
 
 
 def make_sets(rows: int, vocabulary: int, peaked: bool, device: str) -> list[Tensor]:

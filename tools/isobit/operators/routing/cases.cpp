@@ -94,6 +94,8 @@ std::vector<Recipe> route_conformance_cases() {
       {3, 256, 8, "sigmoid", true, true, "F32", kPlain, 8},
       {5, 32, 3, "sigmoid", false, true, "F32", kTied, 32},
       {1, 1024, 35, "softmax", true, false, "BF16"},
+      // Many ties within one lane's experts.
+      {2, 160, 12, "softmax", true, false, "F32", kTied},
       {3, 70, 6, "sigmoid", false, true, "BF16", kTied, 1, 3},
   });
 }

@@ -15,6 +15,7 @@
 {"route/f16-t3-e128-k8-softmax", "3b9f766541f98f96121c625b07e9b334549f218895e8cb82e4a91bf12580934e"},
 {"route/f32-t0-e8-k2-softmax-normalized", "ebbdb0918bda9e800a1dcdfd4e9a9cb232fe9b8bef1955eeeb03eb43282ddd9a"},
 {"route/f32-t16-e7-k3-softmax-biased-special", "2f81ecf629d3313ce1fe79336f923171802e1136d741fb1efebaddde724cb5b8"},
+{"route/f32-t2-e160-k12-softmax-normalized-tied", "7b6367c9bb8ba83fdfa784a842d45a32bc817cadea22c36aa7680e0fe66d9a5e"},
 {"route/f32-t3-e1-k1-softmax", "0a8fb5b4c5a08b8b539e63816d8f9e8bd16116381e7904ce713eb4f59ec6a33a"},
 {"route/f32-t3-e256-k8-sigmoid-normalized-biased-groups8", "3cb90f1f9cc21823deb1bdf6b8124737136f79016872cf277b2e2c651401e533"},
 {"route/f32-t5-e32-k3-sigmoid-biased-tied-groups32", "0d58dc782158cbf9c0a49301fe5e7b9697a82f0ef952292ba8a2aafac8856046"},
