@@ -5,12 +5,12 @@ import os
 import sys
 from pathlib import Path
 
+import tiny_models
 import torch
 import torch.distributed as dist
 
 import isobit
 import isobit.models.conversion  # noqa: F401
-import tiny_models
 
 LENGTH = 30
 

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import pytest
 import torch
 import transformers
+from models import random_gptq
+from tiny_models import converted, logits, plain, same, tokens
 from torch import nn
 from transformers.integrations.finegrained_fp8 import FP8Linear
 
 import isobit
 from isobit.models.packed import Packed
-from models import random_gptq
-from tiny_models import converted, logits, plain, same, tokens
 
 IDS = tokens(40)
 

@@ -4,9 +4,9 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from tiny_models import VOCABULARY, converted, logits, plain, same, tokens
 
 import isobit
-from tiny_models import VOCABULARY, converted, logits, plain, same, tokens
 
 PROMPTS = [tokens(count, count) for count in (120, 1, 128, 7, 129, 260)]
 SAMPLING = dict(temperature=0.8, top_k=40, top_p=0.95, progress=False)

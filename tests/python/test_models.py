@@ -5,14 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import model_processes
 import pytest
+import tiny_models
 import torch
 import transformers
+from tiny_models import converted, digest, logits, plain, same, tokens
 
 import isobit
-import model_processes
-import tiny_models
-from tiny_models import converted, digest, logits, plain, same, tokens
 
 each_architecture = pytest.mark.parametrize("name", tiny_models.CONFIGS)
 IDS = tokens(140)

@@ -4,14 +4,14 @@ import contextlib
 import numbers
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import transformers
 from torch import Tensor
 
 from isobit.library import InvalidArgument
 
-Prompt = str | Sequence[int] | Tensor
+Prompt: TypeAlias = str | Sequence[int] | Tensor
 _LARGEST_F32 = 3.4e38
 
 

@@ -45,7 +45,9 @@ def obstacle(stack: Any, names: dict[nn.Module, str]) -> str | None:
         return "it has cross-attention"
     layers = list(getattr(stack, known.stack.layers))
     attentions = [getattr(each, known.layer.attention, each) for each in layers]
-    wanted = [(each, ("DecoderLayer", "Block")) for each in layers]
+    wanted: list[tuple[Any, tuple[str, ...]]] = [
+        (each, ("DecoderLayer", "Block")) for each in layers
+    ]
     wanted += [(each, ("Attention",)) for each in attentions] + [(stack, ("Model",))]
     if known.stack.rotary:
         rotary = getattr(stack, known.stack.rotary)

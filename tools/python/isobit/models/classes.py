@@ -27,7 +27,8 @@ class Converted(nn.Module):  # type: ignore[misc, unused-ignore]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         mixed = vars(type(self)).get("_mixed_from")
-        return (_blank, mixed, self.__getstate__()) if mixed else super().__reduce_ex__(protocol)
+        plain = super().__reduce_ex__(protocol)
+        return (_blank, mixed, *plain[2:]) if mixed else plain
 
 
 Kind = TypeVar("Kind", bound=Converted)
@@ -61,7 +62,8 @@ def _blank(ours: type, original: type) -> object:
 
 def become(module: Any, ours: type[Kind], **attributes: object) -> Kind:
     """The module is still an instance of the class that it had."""
-    module.__class__ = _mixed(ours, type(module))
+    kinds: tuple[type, type] = ours, type(module)
+    module.__class__ = _mixed(*kinds)
     for name, value in attributes.items():
         setattr(module, name, value)
     converted: Kind = module

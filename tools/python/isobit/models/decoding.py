@@ -97,7 +97,7 @@ class Decoder:
     def run(
         self, model: LanguageModel, requests: Sequence[Request], steps: int
     ) -> tuple[Tensor, Tensor]:
-        """The tokens and log-probabilities, [steps, rows] on the host. It waits once, at the end."""
+        """Tokens and log-probabilities, [steps, rows] on the host. It waits once, at the end."""
         if self.next != [(each, each.cached) for each in requests]:
             self._take(requests)
         self.next = [(each, each.cached + steps) for each in requests]

@@ -108,11 +108,12 @@ class Engine:
     ) -> tuple[list[Request], Tensor, Tensor]:
         """One chunk. It gives the requests whose prompts it ends, and their first tokens."""
         chunks, ended, rows, used = [], [], [], 0
-        for request in itertools.takewhile(lambda _: used < budget, requests):
-            tokens = request.tokens[request.cached : request.cached + budget - used]
-            chunks.append(Chunk(tokens, request.cached, request.pages))
-            request.cached += len(tokens)
-            used += len(tokens)
+        for request in requests:
+            if not (part := request.tokens[request.cached : request.cached + budget - used]):
+                break
+            chunks.append(Chunk(part, request.cached, request.pages))
+            request.cached += len(part)
+            used += len(part)
             if request.cached == len(request.tokens):
                 ended.append(request)
                 rows.append(used - 1)
@@ -130,9 +131,12 @@ class Engine:
         requests: Sequence[Request],
         ends: set[int],
         sizes: tuple[int, int],
-        report: Callable[[], None],
+        report: Callable[[int, int], None],
     ) -> None:
-        """`sizes` are the most sequences in a step and the most tokens in a chunk."""
+        """`sizes` are the most sequences in a step and the most tokens in a chunk.
+
+        `report` is told how many tokens a step has made, and how many end tokens have saved.
+        """
         waiting, running = collections.deque(requests), list[Request]()
         free = list(reversed(range(self.cache.pages)))
         while waiting or running:
@@ -145,11 +149,13 @@ class Engine:
                 steps = min(_GRAPH_STEPS if self.baked_in else 1, *(e.left for e in running))
                 moved = running
                 tokens, logprobs = self._decoder(model, running).run(model, running, steps)
+            made = sum(len(each.logprobs) for each in moved)
             for request, *new in zip(moved, tokens.T.tolist(), logprobs.T.tolist(), strict=False):
                 _extend(request, new[0], new[1], ends)
             free += [page for each in running if not each.left for page in each.pages]
             running = [each for each in running if each.left]
-            report()
+            made = sum(len(each.logprobs) for each in moved) - made
+            report(made, sum(e.most_new - len(e.logprobs) for e in moved if e.has_ended))
 
 
 def _extend(request: Request, tokens: list[int], logprobs: list[float], ends: set[int]) -> None:

@@ -51,9 +51,9 @@ def _complete(
         desc="Generating", total=total, unit="token", disable=not settings["progress"]
     ) as bar:
 
-        def report() -> None:
-            bar.total = sum(len(each.logprobs) + each.left for each in requests)
-            bar.update(sum(len(each.logprobs) for each in requests) - bar.n)
+        def report(made: int, saved: int) -> None:
+            bar.total -= saved
+            bar.update(made)
 
         runner = engine.Engine.take(model, needs, limit, settings["graphs"])
         runner.run(model, requests, ends, sizes, report)

@@ -74,7 +74,7 @@ class Visible:
         packed = _rows(q, self.query_order), _rows(k, self.key_order), _rows(v, self.key_order)
         out = operators.attention(*packed, self.spans, rule, sinks)
         if self.real_queries is None:
-            return out.unflatten(0, q.shape[:2])
+            return out.view(*q.shape[:2], *out.shape[1:])
         places = (self.real_queries.flatten().cumsum(0) - 1).clamp(min=0).view(q.shape[:2])
         return out[places].masked_fill(~self.real_queries[..., None, None], 0)
 
@@ -140,7 +140,7 @@ class Padded:
         for index in (i for i in sliding if has_gaps or windows[i] is None):
             layer = layers[index]
             if type(layer) is cache_utils.DynamicSlidingWindowLayer and not self._first_key(index):
-                layers[index] = cache_utils.DynamicLayer()
+                layers[index] = cache_utils.DynamicLayer()  # type: ignore[no-untyped-call, unused-ignore]
                 if layer.get_seq_length():
                     layers[index].update(layer.keys, layer.values)
             elif self._has_lost_keys(self._first_key(index), windows[index]):

@@ -1,7 +1,7 @@
 """The base model and the language model, with the arguments and results of transformers' own."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -33,10 +33,11 @@ class Stack(Block):
     has_experts: bool
 
     def each_layer(self) -> list[Layer]:
-        return list(self.part(self.parts.layers))[: self.config.num_hidden_layers]  # type: ignore[call-overload, unused-ignore]
+        layers: Any = self.part(self.parts.layers)
+        return list(layers)[: self.config.num_hidden_layers]
 
     def attentions(self) -> list[Attention]:
-        return [layer.part(layer.parts.attention) for layer in self.each_layer()]  # type: ignore[misc, unused-ignore]
+        return [cast(Attention, each.part(each.parts.attention)) for each in self.each_layer()]
 
     def require_length(self, length: int) -> None:
         if self.most_positions is not None and length > self.most_positions:
@@ -82,7 +83,7 @@ class Stack(Block):
             raise InvalidArgument("give either input_ids or inputs_embeds")
         if input_ids is not None and input_ids.is_cpu and not torch.compiler.is_compiling():
             self._require_known(input_ids)
-        x: Tensor = given if input_ids is None else self.embed(input_ids)  # type: ignore[assignment, unused-ignore]
+        x = cast(Tensor, given) if input_ids is None else self.embed(input_ids)
         if x.dim() != 3 or x.numel() == 0:
             raise InvalidArgument(f"the input is {list(x.shape[:-1])}; it must be [batch, tokens]")
         if self.parts.positions and (types := options.get("token_type_ids")) is not None:
@@ -145,7 +146,7 @@ class LanguageModel(Block):
 
     @property
     def stack(self) -> Stack:
-        return self.part(self.base_model_prefix)  # type: ignore[return-value, unused-ignore]
+        return cast(Stack, self.part(self.base_model_prefix))
 
     def logits(self, normed: Activations) -> Tensor:
         logits: Tensor = call(self.part("lm_head"), normed).float()
@@ -157,12 +158,13 @@ class LanguageModel(Block):
         logits, labels = self.logits(inner.last_hidden_state[:, kept]), options.get("labels")
 
         fields = {name: inner[name] for name in inner if name != "last_hidden_state"}
+        fields["logits"] = logits
         fields["loss"] = None if labels is None else _loss(logits, labels, options)
         if "router_logits" in fields:
             self._add_balancing_loss(fields, options.get("attention_mask"))
         has_experts = self.stack.has_experts
         kind = outputs.MoeCausalLMOutputWithPast if has_experts else outputs.CausalLMOutputWithPast
-        result = kind(logits=logits, **fields)
+        result = kind(**fields)
         return result.to_tuple() if _setting(self, options, "return_dict") is False else result
 
     def _add_balancing_loss(self: Any, fields: dict[str, Any], mask: Tensor | None) -> None:

@@ -27,7 +27,7 @@ def _widens(source: Any, result: Tensor) -> bool:
     """torch.compile may drop a conversion that rounds, so only one that cannot round is exact."""
     if not isinstance(source, Tensor) or not source.is_floating_point():
         return True
-    return source.dtype == result.dtype or source.element_size() < result.element_size()
+    return bool(source.dtype == result.dtype or source.element_size() < result.element_size())
 
 
 def _is_exact(operation: Any, args: tuple[Any, ...], result: Any) -> bool:
@@ -49,7 +49,7 @@ class _Watcher(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
-        self.names = {id(module): name for name, module in model.named_modules()}
+        self.names: dict[int, str] = {id(module): name for name, module in model.named_modules()}
         self.found: dict[str, dict[str, None]] = collections.defaultdict(dict)
 
     def _running_module(self) -> str:
