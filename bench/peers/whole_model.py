@@ -127,7 +127,9 @@ def main() -> None:
     harness.use_in_package(args)
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
-    sizes: dict[str, Any] = decode.LLAMA_3_8B | (decode.TINY if args.tiny else {}) | {"eos_token_id": None}
+    sizes: dict[str, Any] = (
+        decode.LLAMA_3_8B | (decode.TINY if args.tiny else {}) | {"eos_token_id": None}
+    )
     device, length = ("cpu", 64) if args.tiny else ("cuda", 4096)
     print("CPU" if args.tiny else torch.cuda.get_device_name(), end=", ")
     print(f"torch {torch.__version__}, transformers {transformers.__version__}")

@@ -28,8 +28,8 @@ def _power_of_two(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def is_sharded(model: LanguageModel) -> bool:
-    return any(isinstance(e, Packed) and (e.inputs or e.outputs) for e in model.modules())
+def _is_sharded(model: LanguageModel) -> bool:
+    return any(isinstance(each, Packed) and each.is_sharded for each in model.modules())
 
 
 def _baked_in(model: LanguageModel) -> list[object] | None:
@@ -49,7 +49,7 @@ def _baked_in(model: LanguageModel) -> list[object] | None:
 
 def _most_pages(model: LanguageModel) -> int | None:
     """Processes that share a model must agree, so there only `cache_tokens` sets a limit."""
-    if model.device.type != "cuda" or is_sharded(model):
+    if model.device.type != "cuda" or _is_sharded(model):
         return None
     spare = torch.cuda.memory_reserved(model.device) - torch.cuda.memory_allocated(model.device)
     free = torch.cuda.mem_get_info(model.device)[0] + spare
@@ -73,7 +73,7 @@ class Engine:
         """`needs` has the pages of each sequence that could run at once, the most first."""
         if limit is not None and limit < needs[0]:
             raise InvalidArgument(f"cache_tokens must be at least {needs[0] * paged.PAGE_TOKENS}")
-        can_capture = graphs and model.device.type == "cuda" and not is_sharded(model)
+        can_capture = graphs and model.device.type == "cuda" and not _is_sharded(model)
         baked_in = _baked_in(model) if can_capture else None
         wanted = min(sum(needs), limit or sum(needs))
         old = _kept.pop(model, None) if baked_in else None

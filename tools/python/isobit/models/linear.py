@@ -1,7 +1,7 @@
 """The converted modules that hold matrices: linear layers, routers and experts."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -66,7 +66,7 @@ class Product(Converted):
         return self.multiply(x)
 
 
-class Linear(Product, nn.Linear):  # type: ignore[misc, unused-ignore]
+class Linear(Product, nn.Linear):  # type: ignore[misc, override, unused-ignore]
     """What a linear layer in any format becomes."""
 
 
@@ -124,7 +124,7 @@ class Router(Product):
     top_k: int
     normalize: bool
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:  # type: ignore[override, unused-ignore]
         logits = self.multiply(x.flatten(0, -2))
         ids, weights = operators.route(logits, self.top_k, self.normalize)
         return logits, weights, ids
@@ -152,8 +152,7 @@ class Experts(Converted):
         bias = _rows_of(self._parameters.get("gate_up_proj_bias"), rows)
         both = operators.linear(x, self.gate_up, bias, self.inner, ids)
         gating: Any = "halves" if self.is_concatenated else "pairs"
-        hidden: Any = operators.activation(both, self.kind, gating, None)
-        return hidden  # type: ignore[no-any-return]
+        return cast(Tensor, operators.activation(both, self.kind, gating, None))
 
     def forward(self, x: Tensor, ids: Tensor, weights: Tensor) -> Tensor:
         bias = self._parameters.get("down_proj_bias")

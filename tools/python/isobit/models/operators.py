@@ -6,7 +6,7 @@ Arguments are positional, and those that require a gradient get one.
 """
 
 import dataclasses
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ from isobit.models import attention_gradient, gradients, twins
 from isobit.models.packed import Packed
 from isobit.models.sharding import CHUNK, Split
 
-Activations = Tensor | Rounded
+Activations: TypeAlias = Tensor | Rounded
 LayerCache = tuple[Tensor, Tensor]  # What isobit.attention_cache gives.
 _library: Any = isobit  # Most of its operators are made from their descriptions.
 
