@@ -16,7 +16,7 @@ using tools::Case;
 std::vector<int32_t> best_of(std::span<const double> values, int64_t count) {
   std::vector<int32_t> order(values.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int32_t i) { return values[i]; });
+  std::ranges::sort(order, {}, [&](int32_t i) { return std::pair(-values[i], i); });
   order.resize(count);
   return order;
 }

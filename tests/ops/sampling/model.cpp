@@ -72,7 +72,7 @@ class RowModel {
     if (std::isnan(top_p) || std::isnan(min_p)) return -1;
     std::vector<int32_t> queue(logits_.size());
     std::iota(queue.begin(), queue.end(), 0);
-    std::ranges::stable_sort(queue, std::greater(), [&](int32_t token) { return logits_[token]; });
+    std::ranges::sort(queue, {}, [&](int32_t token) { return std::pair(-logits_[token], token); });
     if (temperature < 0x1p-126F) return queue[0];
     if (top_k > 0 && top_k < std::ssize(queue)) queue.resize(top_k);
 
