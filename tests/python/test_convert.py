@@ -246,6 +246,14 @@ def test_codes_in_an_unknown_order_are_refused():
     assert type(layer) is Coded and "bias" in layer._buffers
 
 
+def test_parameters_that_are_not_aligned():
+    model = plain("gpt2")
+    for each in model.parameters():
+        data = bytearray(b"\0" + each.view(torch.uint8).numpy().tobytes())
+        each.data = torch.frombuffer(data, dtype=each.dtype, offset=1).view(each.shape)
+    assert same(logits(isobit.convert(model), IDS), logits(converted("gpt2"), IDS))
+
+
 def test_it_is_still_a_transformers_model():
     model, original = isobit.convert(plain("gpt2")), plain("gpt2")
     expected = logits(model, IDS)

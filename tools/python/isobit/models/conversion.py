@@ -59,6 +59,13 @@ def _dtype_of(model: Any) -> torch.dtype:
     return dtype
 
 
+def _align(model: nn.Module) -> None:
+    """transformers maps a checkpoint into memory, and GPT-2's tensors start at odd addresses."""
+    for each in model.parameters():
+        if type(each) is nn.Parameter and each.data_ptr() % each.element_size():
+            each.data = each.data.clone()
+
+
 def _remove_device_hooks(model: nn.Module) -> None:
     """accelerate's, which have nothing to do on one device."""
     for module in model.modules():
@@ -139,6 +146,7 @@ def convert(
     names = {module: name for name, module in model.named_modules()}
     packing = Packing(names, _dtype_of(model), Precisions(precision))
     with undone_on_failure(model):
+        _align(model)
         _remove_device_hooks(model)
         quantized.keep_compressed(model)
         reasons = assemble(model, packing, group)
