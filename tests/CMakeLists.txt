@@ -54,6 +54,7 @@ if(NOT ISOBIT_HAS_GPU)
   add_test(NAME Layout.Tree COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/dev/check_layout.py)
   add_test(NAME Layout.PlantedFaults COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/test_check_layout.py)
   add_test(NAME TableScripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/tables/test_tables.py)
+  add_test(NAME AmdMachine COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/rocm/test_amd_machine.py)
   add_test(NAME Unity.PlantedFaults COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/dev/test_check_unity.py)
 endif()
 add_test(NAME SupportTable.Script COMMAND Python3::Interpreter -B
@@ -83,6 +84,7 @@ endif()
 
 if(TARGET isobit_stand_in)
   add_subdirectory(dev/stand_in)
+  add_subdirectory(dev/interpreter)
   if(gfx942 IN_LIST ISOBIT_TARGETS)
     add_test(NAME Qualify COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/isobit/cli/qualify.sh
              ${PROJECT_SOURCE_DIR}/tools/qualify $<TARGET_FILE:isobit_command>

@@ -1,10 +1,7 @@
 # Proves that the conformance suite can fail, by planting a fault in the real kernel source.
-#
-# add_mutant(NAME KERNEL FILE FROM TO FILTER [BACKEND]) builds the command with the simulator's
-# build of the kernel file KERNEL replaced by one in which the header FILE says TO instead of FROM.
-# The test passes only if `conform --filter FILTER` then reports a mismatch, at both wave sizes
-# unless only one BACKEND has the code.
-function(add_mutant name kernel file from to filter)
+
+# Gives a folder that holds a copy of hip/FILE with TO in place of FROM.
+function(plant_fault result name file from to)
   set(original ${PROJECT_SOURCE_DIR}/hip/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
   file(READ ${original} text)
@@ -14,6 +11,15 @@ function(add_mutant name kernel file from to filter)
   endif()
   set(overlay ${CMAKE_CURRENT_BINARY_DIR}/mutants/${name})
   file(CONFIGURE OUTPUT ${overlay}/${file} CONTENT "@mutated@" @ONLY)
+  set(${result} ${overlay} PARENT_SCOPE)
+endfunction()
+
+# add_mutant(NAME KERNEL FILE FROM TO FILTER [BACKEND]) builds the command with the simulator's
+# build of the kernel file KERNEL replaced by one in which the header FILE says TO instead of FROM.
+# The test passes only if `conform --filter FILTER` then reports a mismatch, at both wave sizes
+# unless only one BACKEND has the code.
+function(add_mutant name kernel file from to filter)
+  plant_fault(overlay ${name} ${file} "${from}" "${to}")
   file(CONFIGURE OUTPUT ${overlay}/mutant.cpp CONTENT "#include \"${kernel}\"\n")
 
   get_filename_component(replaced ${kernel} NAME)
