@@ -31,6 +31,10 @@ constexpr auto kGpus = std::to_array<Gpu>({{"sm_80", 163},
                                            {"gfx942", 64},
                                            {"gfx950", 160},
                                            {"gfx1100", 64},
+                                           {"gfx1101", 64},
+                                           {"gfx1102", 64},
+                                           {"gfx1151", 64},
+                                           {"gfx1200", 64},
                                            {"gfx1201", 64}});
 
 // Any NVIDIA architecture may be a build's oldest, whose PTX serves every later GPU.
@@ -71,7 +75,7 @@ TEST(BuiltInTables, HaveOneKnownVariantForEveryShapeClass) {
       SCOPED_TRACE(concat(op.name, " on ", target.architecture));
       std::multiset<std::string_view> classes;
       for (const tuning::Row& row : op.rows) {
-        if (row.serves(target.architecture)) classes.insert(row.shape_class);
+        if (row.serves(target.table)) classes.insert(row.shape_class);
         EXPECT_GE(op.find_variant(row.variant), 0) << row.variant;
       }
       EXPECT_EQ(classes, std::multiset(op.shape_classes.begin(), op.shape_classes.end()));
@@ -88,7 +92,7 @@ TEST(BuiltInTables, GiveEveryGpuThatLoadsThemKernelsThatFitAndAreCompiled) {
         EXPECT_LE(op.variants[variant].shared_bytes, gpu.shared_kib << 10) << gpu.architecture;
         EXPECT_TRUE(tuning::includes(target, op.rows, op.variants, variant)) << gpu.architecture;
         if (gpu.architecture != target.architecture || op.rows.empty()) return;
-        EXPECT_EQ(op.variants[variant].name, choice(op.rows, gpu.architecture, shape_class));
+        EXPECT_EQ(op.variants[variant].name, choice(op.rows, target.table, shape_class));
       };
       for_each_choice(running(target.architecture, gpu.shared_kib), check);
     }

@@ -12,6 +12,7 @@ namespace isobit::tuning {
 
 struct Target {
   std::string_view architecture;
+  std::string_view table;  // Whose rows it takes: its own, or those of a close relative.
   int shared_limit;  // Bytes for one block.
   // Where GPUs with less shared memory run the same code: the table for rows that do not fit them.
   std::string_view fallback;
@@ -27,7 +28,7 @@ constexpr Target target_for(std::string_view architecture) {
   for (const Target& target : kTargets) {
     if (target.architecture == architecture) return target;
   }
-  return {"", 48 << 10, "", "none: generic kernels"};
+  return {"", "", 48 << 10, "", "none: generic kernels"};
 }
 
 // Whether code for the target includes variant `index` of an operator.
@@ -40,10 +41,10 @@ constexpr bool includes(const Target& target, std::span<const Row> rows, const V
   if (ISOBIT_TUNING != 0 && variant.shared_bytes <= target.shared_limit) return true;
   for (const Row& row : rows) {
     if (row.variant != variant.name) continue;
-    if (row.serves(target.architecture)) return true;
+    if (row.serves(target.table)) return true;
     if (!row.serves(target.fallback)) continue;
     for (const VariantBase& own : variants) {
-      if (own.name == choice(rows, target.architecture, row.shape_class) &&
+      if (own.name == choice(rows, target.table, row.shape_class) &&
           own.shared_bytes > target_for(target.fallback).shared_limit) {
         return true;
       }

@@ -54,7 +54,7 @@ bool Tuning::select_built_in(int op, int shape_class) {
     choices_[op][shape_class] = variant;
     return true;
   };
-  if (takes(device_.architecture)) return false;
+  if (takes(target_for(device_.architecture).table)) return false;
   takes(target_for(device_.architecture).fallback);
   return true;
 }

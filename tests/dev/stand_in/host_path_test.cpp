@@ -12,6 +12,7 @@
 #include "platform/runtime.h"
 #include "runtime/context.h"
 #include "runtime/operators.h"
+#include "runtime/tuning/targets.h"
 #include "support/backends.h"
 #include "support/command.h"
 
@@ -65,7 +66,8 @@ class StandIn : public testing::Test {
 
 std::string_view table_choice(const std::string& target, const Launch& launch) {
   const std::string_view chosen =
-      tuning::choice(operators()[find_operator(launch.op)].rows, target, launch.shape_class);
+      tuning::choice(operators()[find_operator(launch.op)].rows, tuning::target_for(target).table,
+                     launch.shape_class);
   return chosen.empty() ? "generic" : chosen;
 }
 

@@ -46,6 +46,18 @@ class Import(unittest.TestCase):
         self.assertEqual(tables.read_table("gfx942", self.folder), wanted)
         self.assertIn("on MI300X in part", (self.folder / tables.TARGETS).read_text())
 
+    def test_a_measurement_ends_the_borrowing_of_a_relative_s_rows(self):
+        borrowed = tables.read_table("gfx1100")
+        self.assertEqual(tables.read_table("gfx1102"), borrowed)
+        self.run_import("isobit-tuning 1\nuse gfx1102 ggml_dequantize any generic")
+        wanted = borrowed | {("ggml_dequantize", "any"): "generic"}
+        self.assertNotEqual(wanted, borrowed)
+        self.assertEqual(tables.read_table("gfx1102", self.folder), wanted)
+        self.assertEqual(tables.read_table("gfx1101", self.folder), borrowed)
+        targets = (self.folder / tables.TARGETS).read_text()
+        self.assertIn('{"gfx1102", "gfx1102", ', targets)
+        self.assertIn('{"gfx1101", "gfx1100", ', targets)
+
     def test_a_row_changes_its_family_s_file_alone(self):
         stored = files.measurement_path("sm_90").read_text()
         self.run_import(stored + "use sm_90 ggml_dequantize any generic")

@@ -24,11 +24,18 @@ ARCHITECTURES = {
     "gfx942": Architecture("amd", "MI300", 64, 2048, 64, 131072),
     "gfx950": Architecture("amd", "MI350", 160, 2048, 160, 131072),
     "gfx1100": Architecture("amd", "RX 7900", 64, 2048, 128, 196608, 24),
+    "gfx1101": Architecture("amd", "RX 7700, 7800", 64, 2048, 128, 196608, 24),
+    "gfx1102": Architecture("amd", "RX 7600", 64, 2048, 128, 131072, 16),
+    "gfx1151": Architecture("amd", "Ryzen AI Max", 64, 2048, 128, 196608, 24),
+    "gfx1200": Architecture("amd", "RX 9060", 64, 2048, 128, 196608, 24),
     "gfx1201": Architecture("amd", "RX 9070", 64, 2048, 128, 196608, 24),
 }
 
 # sm_86 runs sm_80's code with sm_89's shared memory, so it takes sm_89's rows where it must.
 FALLBACKS = {"sm_80": "sm_89"}
+
+# Until it is measured, each of these takes the rows of a GPU with the same matrix unit and limits.
+RELATIVES = {"gfx1101": "gfx1100", "gfx1102": "gfx1100", "gfx1151": "gfx1100", "gfx1200": "gfx1201"}
 
 
 def shared_limit(architecture: str) -> int:

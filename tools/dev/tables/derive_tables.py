@@ -48,7 +48,7 @@ def main() -> None:
     info = subprocess.check_output([args.isobit, "info", "--json", "--backend", "cpu"])
     operators = json.loads(info)["operators"]
     times = files.read_tuning(files.measurement_path(REFERENCE))[REFERENCE].times
-    derived = [name for name in ARCHITECTURES if not files.measurement_path(name).exists()]
+    derived = [a for a in tables.with_own_tables() if not files.measurement_path(a).exists()]
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(build_and_measure, v, args.families) for v in ("nvidia", "amd")]
     kernels = {

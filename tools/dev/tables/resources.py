@@ -9,6 +9,8 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "audit"))
 
+import tables
+
 import amd_code
 import nvidia_code
 from architectures import ARCHITECTURES
@@ -30,14 +32,15 @@ def resident_threads(kernel: Kernel) -> int:
 
 
 def build_and_measure(vendor: str, families: list[str]) -> list[Kernel]:
-    """For all the vendor's architectures."""
+    """For each of the vendor's architectures that has rows of its own."""
     sources = [path for family in families for path in (ROOT / "hip/ops" / family).glob("*.hip")]
     if not sources:
         raise ValueError(f"no kernel files in hip/ops for {families}")
     build = ROOT / "build" / "tables" / vendor
+    targets = [name for name in tables.with_own_tables() if ARCHITECTURES[name].vendor == vendor]
     options = {
         "GPU": vendor,
-        "ARCHITECTURES": ",".join(a for a, gpu in ARCHITECTURES.items() if gpu.vendor == vendor),
+        "ARCHITECTURES": ",".join(targets),
         "TUNING": "ON",
         "BUILD_COMMAND": "OFF",
     }
