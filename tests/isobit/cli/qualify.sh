@@ -10,7 +10,9 @@ trap 'echo "line $LINENO failed"; tail -20 "$folder/said"' ERR
 # The stand-in takes no timings, so with WORKS set the CPU conforms and tuning is made up.
 cat >"$folder/isobit" <<END
 #!/usr/bin/env bash
-case \$1\${WORKS:+-works} in
+[[ \$* != *on-bound* ]] || probe=-probe
+case \$1\$probe\${WORKS:+-works} in
+  conform-probe-works) set -- conform --backend cpu "\${@: -2}" ;;
   conform) set -- "\$@" --filter 'bigram_hash/*' ;;
   conform-works) set -- conform --backend cpu --filter 'bigram_hash/*' "\${@: -2}" ;;
   tune-works) echo 'isobit-tuning 1' >"\${@: -1}" && exit ;;
@@ -33,11 +35,13 @@ WORKS=1 expect 0 --device 1
 [ "$(to_send)" = "gfx942.json gfx942.tuning" ]
 [ -s "$folder/out/gfx942.json" ]
 [ -s "$folder/out/gfx942.tuning" ]
+grep -q 'matrix unit .* is exact' "$folder/said"
 
 # The report of the failures is kept, and the earlier tuning file is not offered again.
 expect 2 --device 1
 [ "$(to_send)" = "gfx942.json gfx942.log" ]
 grep -q '"failure"' "$folder/out/gfx942.json"
+grep -q 'NOT EXACT' "$folder/out/gfx942.log"
 grep -q 'Tuning failed' "$folder/out/gfx942.log"
 
 expect 2 --device 2
