@@ -15,8 +15,8 @@ inline namespace ISOBIT_TARGET {
 ISOBIT_DEVICE int wave_size() {
 #if ISOBIT_SIMULATED
   return sim::wave_size();
-#elif ISOBIT_AMD_CODE
-  return static_cast<int>(__builtin_amdgcn_wavefrontsize());
+#elif ISOBIT_AMD_CODE && (defined(__GFX8__) || defined(__GFX9__))
+  return 64;
 #else
   return 32;
 #endif
@@ -56,7 +56,13 @@ ISOBIT_DEVICE T shuffle_xor(T value, unsigned mask) {
 template <int Width>
 ISOBIT_DEVICE unsigned group_index() {
   static_assert(Width >= 32);
+#if ISOBIT_AMD_CODE
+  // A wave of 64 holds two groups of 32.
+  const unsigned index = threadIdx.x / Width;
+  return Width < wave_size() ? index : __builtin_amdgcn_readfirstlane(index);
+#else
   return shuffle<32>(threadIdx.x / Width, 0);
+#endif
 }
 
 }  // namespace ISOBIT_TARGET

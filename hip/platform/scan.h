@@ -15,7 +15,14 @@
 #define ROCPRIM_DISABLE_DPP
 #define ROCPRIM_DETAIL_USE_DPP false
 #endif
+// ROCm 6's rocPRIM refuses gfx950, but knows the family that it belongs to.
+#if HIP_VERSION_MAJOR == 6 && defined(__gfx950__)
+#define __gfx9_4_generic__ 1
+#endif
 #include <rocprim/block/block_scan.hpp>
+#if HIP_VERSION_MAJOR == 6 && defined(__gfx950__)
+#undef __gfx9_4_generic__
+#endif
 #endif
 
 namespace isobit::platform {
@@ -49,7 +56,11 @@ struct BlockScan {
     Library(storage).ExclusiveSum(value, sums.before, sums.total);
 #elif defined(__HIP__)
     using Library = rocprim::block_scan<T, kThreads>;
+    // This is the documented name, but rocPRIM 6.4 defines it through a deprecated template.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
     using Needed = typename Library::storage_type;
+#pragma clang diagnostic pop
     static_assert(sizeof(Needed) <= sizeof(Storage) && alignof(Needed) <= alignof(Storage));
     Library().exclusive_scan(value, sums.before, T{0}, sums.total,
                              reinterpret_cast<Needed&>(storage));

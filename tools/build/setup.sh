@@ -103,7 +103,7 @@ need_rocm() {
   grep -qsE 'define HIP_VERSION_MAJOR ([6-9]|[1-9][0-9])' \
     "${ROCM_PATH:-/opt/rocm}/include/hip/hip_version.h" /usr/include/hip/hip_version.h && return
   if [ -e /dev/kfd ]; then
-    echo "isobit: running on an AMD GPU needs ROCm 6 or later, with rocPRIM. Install it, or set" \
+    echo "isobit: running on an AMD GPU needs ROCm 6.2 or later, with rocPRIM. Install it, or set" \
       "ISOBIT_GPU=none to use the CPU." >&2
     exit 2
   fi
@@ -113,4 +113,25 @@ need_rocm() {
 # Enough to compile for AMD: ROCm if it is installed, else Debian's packages.
 need_hip() {
   [ -e "${ROCM_PATH:-/opt/rocm}/include/hip/hip_version.h" ] || install_packages "${AMD_PACKAGES[@]}"
+}
+
+# in_rocm COMMAND...: runs in Debian's testing release, which has a real hipcc, with the sources at
+# /isobit. The mounts are private to the command, and end with it.
+ROCM_ROOT=$ROOT/build/rocm-root
+in_rocm() {
+  as_root unshare --mount sh -ec 'mount --bind "$1" "$2/isobit"; mount -t proc proc "$2/proc"
+    root=$2; shift 2; exec chroot "$root" env -C /isobit "$@"' sh "$ROOT" "$ROCM_ROOT" "$@"
+}
+
+need_rocm_root() {
+  [ ! -e "$ROCM_ROOT/ready" ] || return 0
+  install_packages debootstrap
+  echo "isobit: installing Debian's testing release and its hipcc into build/rocm-root (2 GB)" >&2
+  # Debian 12's debootstrap has no script under this release's name. Without a mirror it has its own.
+  [ -x "$ROCM_ROOT/usr/bin/apt-get" ] ||
+    as_root debootstrap --variant=minbase forky "$ROCM_ROOT" "${ISOBIT_DEBIAN_MIRROR:-}" sid >/dev/null
+  as_root mkdir -p "$ROCM_ROOT/isobit"
+  in_rocm env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    "${BUILD_PACKAGES[@]}" hipcc librocprim-dev llvm-22 libgtest-dev ccache python3 >/dev/null
+  as_root touch "$ROCM_ROOT/ready"
 }

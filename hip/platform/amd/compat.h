@@ -8,7 +8,8 @@
 #include <hip/hip_version.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
-#if HIP_VERSION_MAJOR < 6 && !defined(__AMDGCN_WAVEFRONT_SIZE)
+#if HIP_VERSION_MAJOR < 6
+#ifndef __AMDGCN_WAVEFRONT_SIZE
 #if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
 #define __AMDGCN_WAVEFRONT_SIZE 32
 #else
@@ -16,7 +17,6 @@
 #endif
 #endif
 
-#if HIP_VERSION_MAJOR < 6
 // hip_fp16.h, which rocPRIM includes, names two functions that clang no longer declares.
 #define __llvm_amdgcn_rcp_f16(x) ((_Float16)1 / (x))
 #define __llvm_amdgcn_rcp_2f16(x) (__half2{(_Float16)1 / static_cast<__half2_raw>(x).data})

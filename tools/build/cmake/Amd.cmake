@@ -1,5 +1,7 @@
 # The AMD side of Gpu.cmake.
 
+include(${CMAKE_CURRENT_LIST_DIR}/AmdMachine.cmake)
+
 find_path(ISOBIT_HIP_INCLUDE hip/hip_version.h HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES include
           REQUIRED)
 get_filename_component(rocm ${ISOBIT_HIP_INCLUDE} DIRECTORY)
@@ -18,28 +20,23 @@ endif()
 find_program(ISOBIT_HIP_COMPILER NAMES ${compilers} HINTS ${rocm}/bin ${rocm}/llvm/bin
              REQUIRED DOC "clang++ or hipcc")
 
-function(isobit_query_amd result)
-  file(GLOB nodes /sys/class/kfd/kfd/topology/nodes/*/properties)
-  set(found "")
-  foreach(node IN LISTS nodes)
-    # 90010 is gfx90a: major, then two decimal digits each for minor and stepping.
-    file(STRINGS ${node} line REGEX "^gfx_target_version [1-9]")
-    if(line MATCHES "([0-9]+)([0-9][0-9])([0-9][0-9])$")
-      set(major ${CMAKE_MATCH_1})
-      math(EXPR rest "0x100 + 16 * ${CMAKE_MATCH_2} + ${CMAKE_MATCH_3}" OUTPUT_FORMAT HEXADECIMAL)
-      string(SUBSTRING ${rest} 3 2 rest)
-      list(APPEND found gfx${major}${rest})
-    endif()
-  endforeach()
-  set(${result} "${found}" PARENT_SCOPE)
-endfunction()
+execute_process(COMMAND ${ISOBIT_HIP_COMPILER} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+string(REGEX MATCH "clang version [0-9.]+" ISOBIT_GPU_COMPILER_ID "${banner}")
+isobit_check_rocm(${ISOBIT_HIP_INCLUDE}/hip/hip_version.h "${ISOBIT_GPU_COMPILER_ID}")
 
-isobit_choose_targets("^gfx[0-9a-f]+$" isobit_query_amd gfx90a gfx942 gfx950 gfx1100 gfx1201)
+# A distribution's compiler knows where its device libraries are, and this flag would hide them.
+set(rocm_path --rocm-path=${rocm})
+if(rocm STREQUAL "/usr" AND NOT old_hip)
+  set(rocm_path "")
+endif()
+
+isobit_choose_targets("^gfx[0-9a-f]+$" isobit_query_amd
+                      gfx90a gfx942 gfx950 gfx1100 gfx1101 gfx1102 gfx1151 gfx1200 gfx1201)
 
 # ROCm 6 predates some default targets, and a processor's built-in GPU may be one that ROCm lacks.
 if(NOT old_hip AND ISOBIT_ARCHITECTURES MATCHES "^(native)?$")
   foreach(target IN LISTS ISOBIT_TARGETS)
-    execute_process(COMMAND ${ISOBIT_HIP_COMPILER} "-###" -x hip --rocm-path=${rocm}
+    execute_process(COMMAND ${ISOBIT_HIP_COMPILER} "-###" -x hip ${rocm_path}
                             --offload-arch=${target} -c /dev/null OUTPUT_QUIET ERROR_VARIABLE plan)
     if(plan MATCHES "error: ([^\n]*)")
       message(WARNING "isobit: leaving out ${target}: ${CMAKE_MATCH_1}. If this machine has one, "
@@ -52,12 +49,9 @@ if(NOT old_hip AND ISOBIT_ARCHITECTURES MATCHES "^(native)?$")
   endif()
 endif()
 
-execute_process(COMMAND ${ISOBIT_HIP_COMPILER} --version OUTPUT_VARIABLE banner ERROR_QUIET)
-string(REGEX MATCH "clang version [0-9.]+" ISOBIT_GPU_COMPILER_ID "${banner}")
-
 list(TRANSFORM ISOBIT_TARGETS PREPEND --offload-arch= OUTPUT_VARIABLE offload)
 set(ISOBIT_GPU_COMMAND
-    ${ISOBIT_HIP_COMPILER} -x hip --rocm-path=${rocm} ${offload}
+    ${ISOBIT_HIP_COMPILER} -x hip ${rocm_path} ${offload}
     -ffp-contract=off -fno-gpu-flush-denormals-to-zero -fhip-fp32-correctly-rounded-divide-sqrt
     -fPIC -fvisibility=hidden -fno-strict-aliasing -Wall)
 if(ISOBIT_WERROR)

@@ -148,7 +148,7 @@ Shape as_shape(const Json& value) {
   return shape;
 }
 
-const Json& member(const Json& object, const std::string& key) {
+const Json& member(const Json& object, std::string_view key) {
   require(object.is_object() && object.contains(key), "'", key, "' is missing");
   return object[key];
 }

@@ -56,6 +56,6 @@ std::string excerpt(const Json& value);
 int64_t as_integer(const Json& value, std::string_view what);
 const std::string& as_text(const Json& value, std::string_view what);
 Shape as_shape(const Json& value);
-const Json& member(const Json& object, const std::string& key);
+const Json& member(const Json& object, std::string_view key);
 
 }  // namespace isobit::tools

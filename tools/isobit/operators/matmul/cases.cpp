@@ -1,4 +1,6 @@
 // The conformance cases and workloads of the matmul family. A name's inputs never change.
+#include <algorithm>
+
 #include "base/error.h"
 #include "operators/matmul/adapters.h"
 
