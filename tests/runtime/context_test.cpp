@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif

@@ -44,5 +44,5 @@ if(gfx942 IN_LIST ISOBIT_TARGETS AND gfx1100 IN_LIST ISOBIT_TARGETS)
                  "copy_as<int64_t>(column), copy_as<int64_t>(rows[0])"
                  "copy_as<int64_t>(rows[0]), copy_as<int64_t>(column)" "lut_matmul/*" gfx942)
   add_amd_mutant(waves_of_64 ops/matmul/lut_matmul.hip platform/lanes.h
-                 "index = threadIdx.x / Width" "index = threadIdx.x / 64" "lut_matmul/*" gfx1100 gfx942)
+                 "readfirstlane(index)" "readfirstlane(threadIdx.x / 64)" "lut_matmul/*" gfx1100 gfx942)
 endif()
