@@ -1,6 +1,7 @@
 """The wheel that `tools/test package` has built and installed, and the choices of its build."""
 
 import ctypes
+import os
 import zipfile
 from pathlib import Path
 
@@ -35,6 +36,11 @@ class Wheel(Case):
 
     def test_pip_installs_the_command(self):
         self.assertIn("dequantize", run(PYTHON.with_name("isobit"), "--help", ISOBIT_GPU="auto"))
+
+    def test_the_package_finds_that_command_off_the_path(self):
+        script = "from isobit.models import command; print(command.find())"
+        found = run(PYTHON, "-I", "-c", script, ISOBIT_LIBRARY="", ISOBIT_COMMAND="", PATH=os.defpath)
+        self.assertTrue(PYTHON.with_name("isobit").samefile(found.strip()))
 
     def test_without_its_libraries_the_command_says_what_to_install(self):
         missing = ["-DISOBIT_BUILD_COMMAND=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_CLI11=ON"]

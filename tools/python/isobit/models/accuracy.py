@@ -70,8 +70,9 @@ def _in_float64(x: Tensor, weight: Tensor, ids: Tensor | None) -> Tensor:
 
 
 def _worst(y: Tensor, exact: Tensor) -> float:
-    errors, sizes = ((each.flatten(1).norm(dim=1)) for each in (y - exact, exact))
-    return float((errors / sizes.clamp(min=1e-300)).max())
+    """A token whose output all but cancels, as a sink's values do, is judged by the usual size."""
+    errors, sizes = (each.flatten(1).norm(dim=1) for each in (y - exact, exact))
+    return float((errors / sizes.maximum(sizes.median()).clamp(min=1e-300)).max())
 
 
 @dataclasses.dataclass
