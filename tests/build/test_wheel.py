@@ -39,7 +39,9 @@ class Wheel(Case):
 
     def test_the_package_finds_that_command_off_the_path(self):
         script = "from isobit.models import command; print(command.find())"
-        found = run(PYTHON, "-I", "-c", script, ISOBIT_LIBRARY="", ISOBIT_COMMAND="", PATH=os.defpath)
+        found = run(
+            PYTHON, "-I", "-c", script, ISOBIT_LIBRARY="", ISOBIT_COMMAND="", PATH=os.defpath
+        )
         self.assertTrue(PYTHON.with_name("isobit").samefile(found.strip()))
 
     def test_without_its_libraries_the_command_says_what_to_install(self):

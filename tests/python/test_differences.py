@@ -26,6 +26,13 @@ def test_equal_models_have_equal_fingerprints(name, device):
     assert all(len(set(layer["digests"])) > 1 for layer in first["layers"])
 
 
+def test_an_adapter_counts_among_the_weights(mistral):
+    peft = pytest.importorskip("peft")
+    model = peft.get_peft_model(isobit.convert(tiny_models.plain("mistral")), peft.LoraConfig())
+    found = fingerprints.difference(mistral, isobit.fingerprint(model))
+    assert "q_proj.lora_A.default.weight, which only one of them has" in found
+
+
 def test_one_bit_is_traced_to_its_layer_and_token(mistral):
     def flip(module, inputs, output):
         output.view(torch.int32)[0, 17, 5] ^= 1 << 20
@@ -52,7 +59,7 @@ def test_the_commands(tmp_path, capsys):
     for folder, code in ("model", 0), ("other", 1):
         assert main(["fingerprint", str(tmp_path / folder), "-o", b, "--device", "cpu"]) == 0
         assert main(["compare", a, b]) == code
-    assert "model.layers.0.self_attn.o_proj, at token 9;" in capsys.readouterr().out
+    assert "model.layers.0.self_attn (RoPE and attention), at token 9;" in capsys.readouterr().out
 
     (tmp_path / "notes").write_text("mine")
     assert main(["fingerprint", str(tmp_path / "model"), "-o", notes]) == 2

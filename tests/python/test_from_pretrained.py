@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import checkpoints
 import pytest
@@ -131,21 +132,18 @@ def test_gpt_oss_keeps_its_mxfp4_experts(saved, tmp_path):
     require_near(model, plain_of(checkpoints.dequantize(folder, "--dtype", "f32"), dtype="auto"))
 
 
-def test_bitsandbytes_is_not_needed_and_gives_the_same_bits(small, tmp_path):
-    folder, saved_logits = tmp_path / "nf4", tmp_path / "logits.pt"
-    arguments = ["quantize", small, "-o", folder, "--type", "nf4", "--nested", "--backend", "cpu"]
-    subprocess.run([command.find(), *arguments], check=True)
-    script = f"""
-import sys
-sys.modules["bitsandbytes"] = None
-import isobit, torch
-model = isobit.from_pretrained({str(folder)!r}, "cpu")
-torch.save(isobit.score(model, {IDS}), {str(saved_logits)!r})
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+def test_two_processes_without_bitsandbytes_get_the_bits_of_its_model(saved, tmp_path):
+    folder = tmp_path / "nf4"
+    options = ["-o", folder, "--type", "nf4", "--nested", "--backend", "cpu"]
+    subprocess.run([command.find(), "quantize", saved("llama"), *options], check=True)
+    checkpoints.quantize(saved("llama"), tmp_path / "earlier", "nf4")
+    script = Path(__file__).with_name("loading_processes.py")
+    subprocess.run([sys.executable, script, tmp_path], check=True, timeout=300)
     pytest.importorskip("bitsandbytes")
     theirs = isobit.convert(plain_of(folder, device_map="cpu"))
-    assert same(torch.load(saved_logits), isobit.score(theirs, IDS))
+    for rank in range(2):
+        loaded, overwritten = torch.load(tmp_path / f"{rank}.pt")
+        assert same(loaded, logits(theirs, IDS)) and same(overwritten, loaded)
 
 
 def test_shards_a_byte_order_mark_and_older_names_change_nothing(tmp_path):
@@ -186,6 +184,18 @@ def test_a_model_that_also_sees_gives_its_language_model(saved, tmp_path):
     (folder / "config.json").write_text(json.dumps(config))
     wanted = logits(tiny_models.converted("gemma3_text"), IDS)
     assert same(logits(isobit.from_pretrained(folder, "cpu"), IDS), wanted)
+
+
+def test_another_architecture_is_refused_or_converted_in_part(saved):
+    folder = saved(
+        "qwen2_moe", num_experts=4, moe_intermediate_size=32, shared_expert_intermediate_size=32
+    )
+    with pytest.raises(isobit.Error, match="cannot be converted whole"):
+        isobit.from_pretrained(folder, "cpu")
+    with pytest.warns(isobit.ConversionWarning):
+        ours = isobit.from_pretrained(folder, "cpu", strict=False)
+        theirs = isobit.convert(plain_of(folder), strict=False)
+    assert torch.equal(logits(ours, IDS), logits(theirs, IDS))
 
 
 UP = "model.layers.0.mlp.up_proj"

@@ -115,7 +115,7 @@ def test_a_trainers_pass_has_the_samplers_bits_after_each_step(name, device):
 
 
 @pytest.mark.parametrize("trainable", [False, True])
-def test_checkpointing_and_compiling_keep_the_gradients(trainable, device):
+def test_compiling_autocast_and_checkpointing_keep_the_gradients(trainable, device):
     plain = tiny_models.plain("mixtral", num_hidden_layers=1).to(device)
     model = isobit.convert(plain, trainable=True) if trainable else with_lora(isobit.convert(plain))
     wanted = gradients_of(model, use_cache=False)
@@ -124,6 +124,8 @@ def test_checkpointing_and_compiling_keep_the_gradients(trainable, device):
         n.removeprefix("_orig_mod."): e for n, e in gradients_of(compiled, use_cache=False).items()
     }
     assert error_of(found, wanted) < 0.01
+    with torch.autocast(device, torch.bfloat16):
+        assert error_of(gradients_of(model), wanted) < 0.01
     model.gradient_checkpointing_enable()
     assert error_of(gradients_of(model.train()), wanted) < 0.01
 
@@ -241,11 +243,13 @@ def test_other_adapters_are_refused():
         return isobit.convert(tiny_models.plain("mistral"))
 
     with pytest.raises(isobit.Error, match="Dora"):
-        logits(with_lora(base(), use_dora=True), IDS)
+        with_lora(base(), use_dora=True)
     with pytest.raises(isobit.Error, match="Dora"):
         isobit.convert(with_lora(tiny_models.plain("mistral"), use_dora=True))
     with pytest.raises(isobit.Error, match="Embedding"):
         with_lora(base(), target_modules=["embed_tokens"])
+    with pytest.raises(isobit.Error, match="not on experts"):
+        with_lora(isobit.convert(tiny_models.plain("mixtral")), target_modules="all-linear")
     with pytest.raises(isobit.Error, match="ia3"):
         peft.get_peft_model(base(), peft.IA3Config(task_type="CAUSAL_LM"))
     with pytest.raises(isobit.Error, match="modules_to_save"):

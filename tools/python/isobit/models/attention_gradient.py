@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from isobit.models.gradients import without_autocast
+
 _MOST_SCORES = 1 << 25
 
 
@@ -90,6 +92,7 @@ class _Attention(torch.autograd.Function):
         return exact(q, k, v, spans, rule, sinks)
 
     @staticmethod
+    @without_autocast
     def backward(ctx: Any, given: Tensor) -> tuple[Tensor | None, ...]:
         found = zip(
             _backward(given, *ctx.saved_tensors, *ctx.rule), ctx.needs_input_grad[3:], strict=True

@@ -14,8 +14,10 @@ from torch.utils._pytree import tree_leaves
 from isobit import library
 from isobit.fingerprints import FORMAT, VERSION, Fingerprint
 from isobit.models import training
+from isobit.models.blocks import Attention
 from isobit.models.classes import Converted
 from isobit.models.packed import Packed
+from isobit.models.rotation import Rotation
 from isobit.models.stack import language_model
 
 _TOKENS = 48
@@ -67,15 +69,23 @@ def fingerprint(model: nn.Module) -> Fingerprint:
     def record(name: str, _: object, __: object, output: Any) -> None:
         layers.append({"name": name, "digests": _by_token(output, len(tokens))})
 
+    def record_input(name: str, _: object, inputs: Any) -> None:
+        record(name, None, None, inputs)
+
     def logits() -> Tensor:
         result: Tensor = inner(torch.tensor([tokens], device=inner.device), use_cache=False).logits
         return result
 
     with contextlib.ExitStack() as hooks:
         for name, module in inner.named_modules():
-            is_layer = isinstance(module, Converted) and not isinstance(module, Packed)
+            is_layer = isinstance(module, Converted) and not isinstance(module, Packed | Rotation)
             if is_layer and module not in (inner, inner.stack):
                 hooks.enter_context(module.register_forward_hook(functools.partial(record, name)))
+            if isinstance(module, Attention):
+                hook = functools.partial(record_input, f"{name} (RoPE and attention)")
+                hooks.enter_context(
+                    module.part(module.parts.output).register_forward_pre_hook(hook)
+                )
         logits()
     # A module with a hook is not fused, so only this pass runs the kernels that are fused.
     record("logits", None, None, logits())

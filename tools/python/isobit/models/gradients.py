@@ -20,6 +20,17 @@ def are_wanted(*inputs: object) -> bool:
     )
 
 
+def without_autocast(backward: Operator) -> Operator:
+    """For a backward pass that is started inside autocast: it chooses its own types."""
+
+    @functools.wraps(backward)
+    def call(ctx: Any, *given: Tensor) -> Any:
+        with torch.autocast(given[0].device.type, enabled=False):
+            return backward(ctx, *given)
+
+    return cast(Operator, call)
+
+
 class _ThroughTwin(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, exact: Any, twin: Any, *inputs: Any) -> Any:
@@ -93,6 +104,7 @@ class _Product(torch.autograd.Function):
         return exact(x, bias)
 
     @staticmethod
+    @without_autocast
     def backward(ctx: Any, given: Tensor) -> tuple[Tensor | None, ...]:
         if ctx.packed is None:
             raise Error("a sharded model has no gradients")

@@ -157,4 +157,4 @@ class Experts(Converted):
     def forward(self, x: Tensor, ids: Tensor, weights: Tensor) -> Tensor:
         bias = self._parameters.get("down_proj_bias")
         outputs = operators.linear(self.hidden(x, ids), self.down, bias, self.inner, ids)
-        return operators.expert_sum(outputs, weights, self.result or x.dtype)
+        return operators.expert_sum(outputs, weights.float(), self.result or x.dtype)

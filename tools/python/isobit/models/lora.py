@@ -82,6 +82,17 @@ class Lora(Adapter):
             y = operators.add(y, update, self.scaling[name], y.dtype)
         return y
 
+    def update_layer(self: Any, name: str, *arguments: Any, config: Any, **keywords: Any) -> None:
+        if (
+            config.target_parameters
+        ):  # peft would find none, and leave that part of the adapter out.
+            raise Error(
+                f"the adapter {name!r} targets {sorted(config.target_parameters)}, but isobit runs "
+                "LoRA on linear layers, and not on experts or routers; name its target_modules"
+            )
+        super().update_layer(name, *arguments, config=config, **keywords)  # type: ignore[misc, unused-ignore]
+        _require_plain(self, name)
+
     def _change_base(self: Any, method: str, *arguments: Any, **keywords: Any) -> None:
         if not self.get_base_layer().packed.is_trainable:
             raise Error(
