@@ -260,6 +260,9 @@ def test_it_is_still_a_transformers_model():
     assert isinstance(model, transformers.GPT2LMHeadModel) and model.dtype == torch.bfloat16
     assert inspect.signature(model.forward) == inspect.signature(original.forward)
     assert isobit.convert(model) is model
+    model.tie_weights()
+    with pytest.raises(isobit.Error, match="resize it beforehand"):
+        model.resize_token_embeddings(300)
     for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model)), model.train()):
         assert same(logits(twin, IDS), expected)
     embedded = original.transformer.wte(torch.tensor([IDS]))

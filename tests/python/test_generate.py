@@ -108,6 +108,8 @@ def test_logits_that_are_not_numbers_are_an_error():
     ("prompts", "options", "cause"),
     [
         ("text", {}, "must be a list"),
+        (transformers.BatchEncoding({"input_ids": [[5]]}), {}, "must be a list"),
+        ([[[5]]], {}, "one sequence"),
         ([5, 6], {}, r"prompts\[0\] is 5"),
         ([[5], []], {}, r"prompts\[1\] has no tokens"),
         ([[5, 200]], {}, r"prompts\[0\]\[1\] is 200"),

@@ -3,7 +3,7 @@
 import contextlib
 import numbers
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import transformers
@@ -55,7 +55,7 @@ def for_each(given: dict[str, Any], count: int) -> list[dict[str, Any]]:
 
 
 def listed(prompts: Any) -> list[Prompt]:
-    if isinstance(prompts, str | dict) or not isinstance(prompts, Iterable):
+    if isinstance(prompts, str | Mapping) or not isinstance(prompts, Iterable):
         kind = type(prompts).__name__
         raise InvalidArgument(f"prompts is a {kind}; it must be a list, even of one prompt")
     return list(prompts)
@@ -91,6 +91,8 @@ class Tokens:
             raise InvalidArgument(f"{name} is {ids!r}; it must be a list of token ids or a string")
         if not ids:
             raise InvalidArgument(f"{name} has no tokens")
+        if isinstance(ids[0], Sequence):
+            raise InvalidArgument(f"{name} is a list of lists; it must be one sequence")
         if all(type(each) is int for each in ids) and 0 <= min(ids) <= max(ids) <= last:
             return list(ids)
         return [whole(f"{name}[{index}]", each, 0, last) for index, each in enumerate(ids)]

@@ -24,10 +24,16 @@ def _setting(model: Any, options: dict[str, Any], name: str) -> Any:
     return getattr(model.config, name, None) if given is None else given
 
 
-class Stack(Block):
+class _Model(Block):
+    config: Any
+
+    def resize_token_embeddings(self, *_: Any, **__: Any) -> None:
+        raise Error("this would put torch's layers in a converted model; resize it beforehand")
+
+
+class Stack(_Model):
     """`most_positions` is None if there is no limit to a sequence's length."""
 
-    config: Any
     parts: StackParts
     most_positions: int | None
     has_experts: bool
@@ -138,8 +144,7 @@ def _loss(logits: Tensor, labels: Tensor, options: dict[str, Any]) -> Tensor:
     return loss
 
 
-class LanguageModel(Block):
-    config: Any
+class LanguageModel(_Model):
     device: torch.device
     base_model_prefix: str
     logit_cap: float | None
@@ -173,6 +178,11 @@ class LanguageModel(Block):
         fields["aux_loss"] = loss_of(fields["router_logits"], *sizes, mask)
         if fields["loss"] is not None:
             fields["loss"] = fields["loss"] + self.router_aux_loss_coef * fields["aux_loss"]
+
+    def tie_weights(self, *args: Any, **kwargs: Any) -> None:
+        """A head whose parameter has been freed has nothing left to tie."""
+        if "weight" in self.part("lm_head")._parameters:
+            cast(Any, super()).tie_weights(*args, **kwargs)
 
     def create_masks_for_generate(self, attention_mask: Tensor, **_: Any) -> Tensor:
         return attention_mask
