@@ -45,7 +45,7 @@ def _some_queries(
 
 
 # Its loops depend on the offsets, so torch.compile has to take it whole.
-@torch.library.custom_op("isobit_gradients::attention", mutates_args=())
+@torch.library.custom_op("isobit_gradients::attention", mutates_args=())  # type: ignore[untyped-decorator, unused-ignore]
 def _backward(
     given: Tensor,
     q: Tensor,
@@ -83,7 +83,7 @@ def _zeros(q: Tensor, k: Tensor, v: Tensor) -> list[Tensor]:
 _backward.register_fake(lambda given, q, k, v, *_: _zeros(q, k, v))
 
 
-class _Attention(torch.autograd.Function):
+class _Attention(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def forward(ctx: Any, exact: Any, spans: Any, rule: Any, *tensors: Any) -> Any:
         ctx.rule = rule.scale, rule.window or 0, rule.softcap or 0.0

@@ -62,7 +62,7 @@ def _fill(stream: IO[bytes], entry: Json) -> Tensor | None:
     """The tensor whose bytes come next, or None if they end early."""
     dtype, shape = dtype_of(entry), torch.Size(entry["shape"])
     if shape.numel() == 0:
-        return torch.empty(shape, dtype=dtype)
+        return torch.empty(shape, dtype=dtype, device="cpu")
     # Unlike the heap's, these pages go back to the system as soon as the tensor is dropped.
     memory = mmap.mmap(-1, shape.numel() * dtype.itemsize, mmap.MAP_PRIVATE)
     if stream.readinto(memory) != len(memory):  # type: ignore[attr-defined]

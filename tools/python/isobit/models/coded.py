@@ -62,7 +62,7 @@ class Coded:
         absmax = self._read("scales").flatten()
         if "nested_block_size" not in self.listed:
             return absmax
-        outer = torch.arange(len(absmax)) // self.listed["nested_block_size"]
+        outer = torch.arange(len(absmax), device="cpu") // self.listed["nested_block_size"]
         inner = self._read("nested_table").flatten()[absmax.long()]
         absmax = inner * self._read("nested_scales").flatten()[outer]
         return absmax.add_(self.listed["nested_offset"])
@@ -74,7 +74,7 @@ class Coded:
         scales = scales.float().reshape(ceil_div(outputs, rows), -1)
         if self.listed["format"] == "llm-int8":
             scales = scales * INVERSE_OF_127
-        return scales[torch.arange(outputs) // rows]
+        return scales[torch.arange(outputs, device="cpu") // rows]
 
 
 def _groups(checkpoint: Checkpoint, listed: Json, inputs: int) -> tuple[int, bool] | None:
@@ -83,7 +83,7 @@ def _groups(checkpoint: Checkpoint, listed: Json, inputs: int) -> tuple[int, boo
     if place := listed["tensors"].get("g_idx"):
         g_idx = checkpoint.read(place)
         size = size or max(int((g_idx == 0).sum()), 1)
-        in_order = torch.arange(inputs, dtype=g_idx.dtype) // size
+        in_order = torch.arange(inputs, dtype=g_idx.dtype, device="cpu") // size
         if not torch.equal(g_idx.sort().values, in_order):
             return None
         reordered = not torch.equal(g_idx, in_order)

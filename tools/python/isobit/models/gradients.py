@@ -31,7 +31,7 @@ def without_autocast(backward: Operator) -> Operator:
     return cast(Operator, call)
 
 
-class _ThroughTwin(torch.autograd.Function):
+class _ThroughTwin(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def forward(ctx: Any, exact: Any, twin: Any, *inputs: Any) -> Any:
         ctx.twin, ctx.others = twin, [None if isinstance(e, Tensor) else e for e in inputs]
@@ -71,7 +71,7 @@ def like(twin: Callable[..., Any]) -> Callable[[Operator], Operator]:
 
 
 # Its loop depends on the ids, so torch.compile has to take it whole.
-@torch.library.custom_op("isobit_gradients::experts", mutates_args=())
+@torch.library.custom_op("isobit_gradients::experts", mutates_args=())  # type: ignore[untyped-decorator, unused-ignore]
 def _experts_backward(
     given: Tensor, x: Tensor, ids: Tensor, weight: Tensor, for_weight: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -87,13 +87,13 @@ def _experts_backward(
     return of_x, of_weight, of_bias
 
 
-@_experts_backward.register_fake
+@_experts_backward.register_fake  # type: ignore[untyped-decorator, unused-ignore]
 def _(given: Tensor, x: Tensor, ids: Tensor, weight: Tensor, for_weight: bool) -> Any:
     of_weight = weight.new_empty(weight.shape if for_weight else 0)
     return torch.empty_like(x), of_weight, weight.new_empty(weight.shape[:2])
 
 
-class _Product(torch.autograd.Function):
+class _Product(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def forward(
         ctx: Any, exact: Any, packed: Any, dtype: Any, x: Any, bias: Any, *rest: Any

@@ -26,6 +26,14 @@ from isobit.models.training import is_transposed
 _DTYPES = {str(each).removeprefix("torch."): each for each in FLOATS}
 
 
+def _device(given: torch.device | str | int | None) -> torch.device:
+    has_gpu = torch.cuda.is_available()
+    device = torch.device(("cuda" if has_gpu else "cpu") if given is None else given)
+    if device.type != "cpu" and (device.type != "cuda" or not has_gpu):
+        raise InvalidArgument(f"device is {device}, which is not the CPU or a GPU that is here")
+    return device
+
+
 def _config(checkpoint: Checkpoint) -> Any:
     if checkpoint.config is None:
         is_adapter = (checkpoint.folder / "adapter_config.json").exists()
@@ -192,12 +200,7 @@ def from_pretrained(
         gptq_zeros, assume_harmless: As for `isobit dequantize`. The second also names tensors that
             the model has no place for.
     """
-    has_gpu = torch.cuda.is_available()
-    device = torch.device(("cuda" if has_gpu else "cpu") if device is None else device)
-    if device.type != "cpu" and (device.type != "cuda" or not has_gpu):
-        raise InvalidArgument(
-            f"device is {device}, which is neither the CPU nor a GPU that is here"
-        )
+    device = _device(device)
     harmless = [assume_harmless] if isinstance(assume_harmless, str) else assume_harmless
     options: dict[str, Any] = dict(
         precision=precision, strict=strict, group=group, trainable=trainable

@@ -62,6 +62,6 @@ class Changes:
 
 def is_recorded(tensor: Tensor) -> bool:
     """Whether this call will be repeated without Python, which then cannot look for changes."""
-    return torch.compiler.is_compiling() or (
-        tensor.is_cuda and torch.cuda.is_current_stream_capturing()
-    )
+    if torch.compiler.is_compiling():
+        return True
+    return bool(tensor.is_cuda and torch.cuda.is_current_stream_capturing())
