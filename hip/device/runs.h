@@ -89,11 +89,14 @@ ISOBIT_DEVICE Run widen_run(const RunBits& bits, isobit_dtype dtype) {
 ISOBIT_DEVICE RunBits round_run(const Run& run, isobit_dtype dtype) {
   if (dtype == ISOBIT_BF16) return {pack<numerics::BF16, Vector>(run), {}};
   if (dtype == ISOBIT_F16) return {pack<numerics::F16, Vector>(run), {}};
+  const auto canonical = [](float x) {
+    return __builtin_isnan(x) ? numerics::F32::kNaN : numerics::bits_of(x);
+  };
   RunBits bits;
   ISOBIT_UNROLL
   for (int k = 0; k < 4; ++k) {
-    bits.low.word[k] = round_to<numerics::F32>(run.at[k]);
-    bits.high.word[k] = round_to<numerics::F32>(run.at[k + 4]);
+    bits.low.word[k] = canonical(run.at[k]);
+    bits.high.word[k] = canonical(run.at[k + 4]);
   }
   return bits;
 }
@@ -106,9 +109,9 @@ ISOBIT_DEVICE Run as_stored(const Run& run, isobit_dtype dtype) {
 // With zeros from the row's end on.
 template <bool kWhole>
 ISOBIT_DEVICE Run within_row(Run run, int32_t count) {
-  if (count >= kRun) return run;
+  if (!kWhole && count >= kRun) return run;
   ISOBIT_UNROLL
-  for (int k = 0; k < kRun; ++k) run.at[k] = !kWhole && k < count ? run.at[k] : 0;
+  for (int k = 0; k < kRun; ++k) run.at[k] = (kWhole ? 0 : k) < count ? run.at[k] : 0;
   return run;
 }
 

@@ -98,10 +98,12 @@ class RowGauge {
 
 // A chunk's step over its row's unit, in the scale of a product of two stored values. Its last bit
 // is set, so that no term of a total lies half way between two integers.
-ISOBIT_HOST_DEVICE float ratio_of(float step, float unit) {
-  const float ratio = is_usable(unit) ? step * (1 / unit) : 0;
+ISOBIT_HOST_DEVICE float stored_ratio(float ratio) {
   if (!(ratio >= 0x1p-40F && ratio <= 0.25F)) return 0;  // Larger only if given wrong steps.
   return float_of(bits_of(ratio * 0x1p48F) | 1);
+}
+ISOBIT_HOST_DEVICE float ratio_of(float step, float unit) {
+  return stored_ratio(is_usable(unit) ? step * (1 / unit) : 0);
 }
 
 // `sum` is a chunk's, as a float unit gives it. From kWholeOrigin on, this adds a whole number that

@@ -22,6 +22,9 @@ struct Rows {
   [[nodiscard]] ISOBIT_HOST_DEVICE char* at(int64_t index) const {
     return static_cast<char*>(start) + index * size();
   }
+  [[nodiscard]] bool is_absent_or(isobit_dtype type) const {
+    return !is_present() || dtype == type;
+  }
   // Whether every row starts on 16 bytes.
   [[nodiscard]] bool is_aligned() const {
     return !is_present() || (reinterpret_cast<uintptr_t>(start) | stride * size()) % 16 == 0;

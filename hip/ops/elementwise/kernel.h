@@ -1,5 +1,6 @@
 // Every operator of the family. A team of 16 lanes has kRuns neighbouring chunks of one row, and a
-// lane a run of each. For the rounded form, neighbouring teams have the rows of a slab.
+// lane a run of each. For the rounded form, the two teams of a run of 32 lanes have neighbouring
+// rows.
 #pragma once
 
 #include <cstdint>
@@ -62,16 +63,24 @@ ISOBIT_DEVICE Run stepped(Function function, Run x, const Run& other, float fact
   return x;
 }
 
+// What a kernel is built for. Knowing it lets the compiler drop branches.
+enum class Form {
+  kAny,
+  kBf16,     // The inputs' type.
+  kGatedMlp  // silu(x) * up from bf16, to the standard rounded form of its f32 alone.
+};
+
 using GenericUsers = SharedBy<Use<op::activation, kGenericAlone>, Use<op::embedding, kGenericAlone>,
                               Use<op::add, kGenericAlone>, Use<op::multiply, kGenericAlone>,
                               Use<op::soft_cap, kGenericAlone>>;
 
-template <int kVariant>
+template <int kVariant, Form kForm>
 struct MapKernel {
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 128;
   static constexpr int kTeams = kThreads / kTeam;
   static constexpr int kRuns = kVariants[kVariant].runs;
   static constexpr bool kWhole = kVariant != kGeneric;
+  static constexpr bool kTakesOwnTurn = true;
   using Users =
       std::conditional_t<kWhole, SharedBy<Use<op::activation, 1U << kVariant>>, GenericUsers>;
   using Shared = platform::NoShared;
@@ -109,8 +118,19 @@ struct MapKernel {
     return activated(work.function, x, other, work.other.is_present());
   }
 
+  ISOBIT_DEVICE static Map as_built(Map work) {
+    if (kForm != Form::kAny) work.x.dtype = work.other.dtype = ISOBIT_BF16;
+    if (kForm == Form::kGatedMlp) {
+      work.function = Function::kSilu;
+      work.interleaved = false;
+      work.y = {nullptr, 0, ISOBIT_F32};
+      work.rounded.terms = 1;
+    }
+    return work;
+  }
+
   ISOBIT_DEVICE static void run(const Params& params, Shared& /*shared*/) {
-    const Map& work = params.work;
+    const Map work = as_built(params.work);
     const uint32_t team = blockIdx.x * kTeams + threadIdx.x / kTeam;
     const uint32_t group = (team >> params.shift) / params.spans;
     const int first_chunk = ((team >> params.shift) - group * params.spans) * kRuns;
@@ -119,6 +139,8 @@ struct MapKernel {
     const auto column = [&](int k) {
       return (first_chunk + k) * numerics::kChunk + linear::team_lane() * kRun;
     };
+
+    platform::take_turn();
 
     // A row without a source is zeros times NaN.
     const int64_t source = !kWhole && width > 0 ? work.source_of(row) : row;
@@ -132,24 +154,27 @@ struct MapKernel {
     ISOBIT_UNROLL
     for (int k = 0; k < kRuns; ++k) {
       const int32_t count = width - column(k);
-      const RunBits y = device::round_run(result(work, fetched[k], factor), work.y.dtype);
+      const Run y = result(work, fetched[k], factor);
       if (work.y.is_present()) {
-        device::store_run<kWhole>(work.y, row * work.y.stride + column(k), count, y);
+        device::store_run<kWhole>(work.y, row * work.y.stride + column(k), count,
+                                  device::round_run(y, work.y.dtype));
       }
       if (!work.rounded.is_wanted()) continue;
-      const Run kept = device::within_row<kWhole>(device::widen_run(y, work.y.dtype), count);
+      const Run kept = device::within_row<kWhole>(device::as_stored(y, work.y.dtype), count);
       const float step = linear::step_of_team(kept);
-      if (row >= work.rounded.slots || first_chunk + k >= work.rounded.chunks) continue;
-      linear::write_terms(work.rounded, first_chunk + k, row, kept, step);
-      if (linear::team_lane() == 0) *work.rounded.ratio(first_chunk + k, row) = step;
+      const bool exists = row < work.rounded.slots && first_chunk + k < work.rounded.chunks;
+      linear::write_terms(work.rounded, first_chunk + k, row, kept, step, exists);
+      if (exists && linear::team_lane() == 0) *work.rounded.ratio(first_chunk + k, row) = step;
     }
   }
 };
 
-// Turns the steps that MapKernel left in the ratios' places into ratios, with a team for each slot.
-// One block for a whole row would leave a decode step's arithmetic to one multiprocessor.
+// Turns the steps that MapKernel left in the ratios' places into ratios, with 32 lanes for each
+// slot. One block for a whole row would leave a decode step's arithmetic to one multiprocessor.
 struct RatioKernel {
-  static constexpr int kThreads = linear::kSlabRows * kTeam;
+  static constexpr int kLanes = 32;
+  static constexpr int kThreads = linear::kSlabRows * kLanes;
+  static constexpr bool kTakesOwnTurn = true;
   using Params = linear::RoundedOutput;
   using Shared = platform::NoShared;
 
@@ -158,9 +183,10 @@ struct RatioKernel {
   }
 
   ISOBIT_DEVICE static void run(const Params& rounded, Shared& /*shared*/) {
-    const int32_t slot = blockIdx.x * linear::kSlabRows + threadIdx.x / kTeam;
-    linear::write_ratios<8>(rounded, slot, true,
-                            [&](int chunk) { return *rounded.ratio(chunk, slot); });
+    const int32_t slot = blockIdx.x * linear::kSlabRows + threadIdx.x / kLanes;
+    platform::take_turn();
+    linear::write_ratios<kLanes, 4, true>(rounded, slot, true,
+                                          [&](int chunk) { return *rounded.ratio(chunk, slot); });
   }
 };
 

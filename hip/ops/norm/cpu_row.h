@@ -21,6 +21,16 @@ HWY_INLINE float sum_tree(float* terms, int count) {
   return terms[0];
 }
 
+// The same for a power of two of terms, in registers.
+template <int kCount>
+HWY_INLINE float sum_tree(const float* terms) {
+  if constexpr (kCount == 1) {
+    return terms[0];
+  } else {
+    return sum_tree<kCount / 2>(terms) + sum_tree<kCount / 2>(terms + kCount / 2);
+  }
+}
+
 inline float sum_of_chunk(const Chunk& values, bool of_squares) {
   constexpr int kRuns = kChunk / kNormRun;
   float sums[kRuns];
@@ -32,7 +42,7 @@ inline float sum_of_chunk(const Chunk& values, bool of_squares) {
       sum = of_squares ? fused_multiply_add(x, x, sum) : hn::Add(sum, x);
     store(sums + run, sum);
   }
-  return sum_tree(sums, kRuns);
+  return sum_tree<kRuns>(sums);
 }
 
 class Row {

@@ -3,7 +3,7 @@
 
 #include "formats/rows_description.h"
 #include "isobit/norm.h"
-#include "ops/norm/operators.h"
+#include "ops/norm/forms.h"
 
 namespace isobit {
 namespace {
@@ -85,6 +85,13 @@ void describe_layer(Description& d) {
 }
 
 }  // namespace
+
+int norm::Base::shape_class(const Problem& problem) {
+  enum { kShort, kHalves, kRest };
+  if (problem.width <= 256 || (problem.width <= 4096 && problem.rows <= 256)) return kShort;
+  const Form form = form_of(problem);
+  return form == Form::kAny || form == Form::kStream || problem.rows <= 256 ? kRest : kHalves;
+}
 
 void describe_norm(Registry& registry) {
   describe_rms(registry.add<op::rms_norm>(run_rms));

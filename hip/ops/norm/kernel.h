@@ -1,105 +1,60 @@
 // Both norms. Rows are shared out and summed as row_teams.h says, so that no bit depends on the
-// block's size or on how many rows it has. A thread writes only elements that it alone reads, and
-// only after it has read them for the last time.
+// block's size or on how many rows it has. A thread writes only elements that it alone reads.
 #pragma once
 
 #include <cstdint>
 
 #include "numerics/norm.h"
-#include "ops/norm/operators.h"
-#include "ops/norm/row_teams.h"
+#include "ops/norm/forms.h"
+#include "ops/norm/values.h"
 #include "platform/prefetch.h"
 #include "runtime/sharing.h"
 
 namespace isobit::norm {
 inline namespace ISOBIT_TARGET {
 
-using device::kRun;
-using device::Run;
-using device::RunBits;
 static_assert(kRun == numerics::kNormRun);
 
-// Where a thread's run lies.
-struct Spot {
-  int chunk;
-  int32_t column;
-  int32_t count;  // Of the elements from there to the row's end.
-};
-
-// A thread's runs of x, or of its rounded sum with the residual. Up to kRuns stay in registers.
-template <int kRuns, class Teams>
-class Values {
+// A thread's runs of a weight or a bias. The first kEarly are fetched at once, so that the wait for
+// them hides behind that for x.
+template <int kEarly, bool kWhole>
+class Parameters {
  public:
-  static constexpr bool kWhole = kRuns > 0;
-
-  ISOBIT_DEVICE Values(const Norm& work, const Teams& teams, RowStart start)
-      : work_(work), teams_(teams), start_(start) {
-    if constexpr (kWhole) {
-      Fetched fetched[kRuns];
-      ISOBIT_UNROLL
-      for (int k = 0; k < kRuns; ++k) fetched[k] = fetch(spot(k));
-      ISOBIT_UNROLL
-      for (int k = 0; k < kRuns; ++k) held_[k] = summed(fetched[k]);
-    }
+  template <class Row>
+  ISOBIT_DEVICE Parameters(const numerics::Rows& tensor, const Row& row) : tensor_(tensor) {
+    ISOBIT_UNROLL
+    for (int k = 0; k != kEarly; ++k) early_[k] = fetch(row.spot(k));
   }
 
-  // Calls body(spot, run). The whole block makes the same number of calls.
-  template <class Body>
-  ISOBIT_DEVICE void for_each(const Body& body) const {
-    if constexpr (kWhole) {
-      ISOBIT_UNROLL
-      for (int k = 0; k < kRuns; ++k) body(spot(k), held_[k]);
-    } else {
-      ISOBIT_NO_UNROLL
-      for (int k = 0; k * teams_.stride() < teams_.chunks(); ++k) {
-        body(spot(k), summed(fetch(spot(k))));
-      }
+  [[nodiscard]] ISOBIT_DEVICE Run at(Spot spot, float if_absent) const {
+    if (tensor_.is_present()) {
+      return device::widen_run(kEarly > 0 ? early_[spot.index] : fetch(spot), tensor_.dtype);
     }
+    Run run;
+    ISOBIT_UNROLL
+    for (float& value : run.at) value = if_absent;
+    return run;
   }
 
  private:
-  struct Fetched {
-    RunBits x;
-    RunBits residual;
-  };
-
-  [[nodiscard]] ISOBIT_DEVICE Spot spot(int k) const {
-    const int chunk = teams_.first_chunk() + k * teams_.stride();
-    const int32_t column = chunk * numerics::kChunk + linear::team_lane() * kRun;
-    return {chunk, column, (teams_.row() < work_.rows ? work_.width : 0) - column};
+  [[nodiscard]] ISOBIT_DEVICE RunBits fetch(Spot spot) const {
+    return device::fetch_run<kWhole>(tensor_, spot.column, tensor_.is_present() ? spot.count : 0);
   }
 
-  [[nodiscard]] ISOBIT_DEVICE Fetched fetch(Spot at) const {
-    const auto from = [&](const numerics::Rows& tensor) {
-      return device::fetch_run<kWhole>(tensor, start_.in(tensor) + at.column, at.count);
-    };
-    return {from(work_.x), work_.residual.is_present() ? from(work_.residual) : RunBits{}};
-  }
-
-  [[nodiscard]] ISOBIT_DEVICE Run summed(const Fetched& fetched) const {
-    Run run = device::widen_run(fetched.x, work_.x.dtype);
-    if (!work_.residual.is_present()) return run;
-    const Run residual = device::widen_run(fetched.residual, work_.residual.dtype);
-    ISOBIT_UNROLL
-    for (int k = 0; k < kRun; ++k) run.at[k] += residual.at[k];
-    return device::as_stored(run, work_.sum.dtype);
-  }
-
-  const Norm& work_;
-  const Teams& teams_;
-  RowStart start_;
-  Run held_[kWhole ? kRuns : 1];
+  const numerics::Rows& tensor_;
+  RunBits early_[kEarly > 0 ? kEarly : 1];
 };
 
-template <int kVariant>
+template <int kVariant, Form kForm>
 struct NormKernel {
   static constexpr int kThreads = kVariants[kVariant].threads;
   static constexpr int kRuns = kVariants[kVariant].runs;
-  static constexpr int kAhead = kVariants[kVariant].ahead;
   static constexpr bool kWhole = kRuns > 0;
+  static constexpr bool kTakesOwnTurn = true;
   static constexpr int kPlaces = kWhole ? kThreads / kTeam * kRuns : kMostWidth / numerics::kChunk;
   using Users = SharedBy<Use<op::rms_norm, 1U << kVariant>, Use<op::layer_norm, 1U << kVariant>>;
   using Teams = RowTeams<kThreads, kPlaces>;
+  using Row = Values<kRuns, Teams>;
   using Shared = typename Teams::Shared;
 
   struct Params {
@@ -119,103 +74,74 @@ struct NormKernel {
     prefetch(work.bias);
   }
 
-  // The second mean is that of what the first one's rounding leaves.
-  struct Centre {
-    float mean;
-    float rest;
-
-    [[nodiscard]] ISOBIT_DEVICE Run from(Run run, Spot at) const {
-      ISOBIT_UNROLL
-      for (float& x : run.at) x = x - mean - rest;
-      return device::within_row<kWhole>(run, at.count);
-    }
-  };
-
-  ISOBIT_DEVICE static Centre centre_of(const Norm& work, const Teams& teams,
-                                        const Values<kRuns, Teams>& values) {
-    Centre centre{0, 0};
-    ISOBIT_NO_UNROLL
-    for (int pass = 0; pass < 2; ++pass) {
-      const float total = teams.total(pass, [&](const auto& add) {
-        values.for_each([&](Spot at, const Run& run) {
-          const Run deviations = centre.from(run, at);
-          float sum = 0;
-          ISOBIT_UNROLL
-          for (const float x : deviations.at) sum += x;
-          add(at.chunk, sum);
-        });
+  ISOBIT_DEVICE static void subtract_mean(int pass, const Norm& work, const Teams& teams,
+                                          Row& row) {
+    const float total = teams.total(pass, [&](const auto& add) {
+      row.for_each([&](Spot at, const Run& run) {
+        float sum = 0;
+        ISOBIT_UNROLL
+        for (const float x : run.at) sum += x;
+        add(at.chunk, sum);
       });
-      const float mean = total / static_cast<float>(work.width);
-      centre = pass == 0 ? Centre{mean, 0} : Centre{centre.mean, mean};
-    }
-    return centre;
+    });
+    row.subtract(total / static_cast<float>(work.width));
   }
 
-  ISOBIT_DEVICE static Run parameters(const numerics::Rows& row, Spot at, float otherwise) {
-    if (row.is_present()) {
-      return device::widen_run(device::fetch_run<kWhole>(row, at.column, at.count), row.dtype);
-    }
-    Run run;
-    ISOBIT_UNROLL
-    for (float& value : run.at) value = otherwise;
-    return run;
+  ISOBIT_DEVICE static float scale_of(const Norm& work, const Teams& teams, const Row& row) {
+    const float squares = teams.total(0, [&](const auto& add) {
+      row.for_each(
+          [&](Spot at, const Run& run) { add(at.chunk, numerics::squares_of_run(run.at)); });
+    });
+    return numerics::inverse_rms(squares, work.width, work.eps);
   }
 
-  ISOBIT_DEVICE static Run normed(const Norm& work, Run run, Spot at, Centre centre, float scale) {
-    const Run weight = parameters(work.weight, at, 1);
-    if (!work.centred) {
-      ISOBIT_UNROLL
-      for (int k = 0; k < kRun; ++k) {
-        run.at[k] = numerics::rms_normed(run.at[k], scale, weight.at[k], work.weight_offset);
-      }
-      return run;
-    }
-    const Run bias = parameters(work.bias, at, 0);
-    run = centre.from(run, at);
-    ISOBIT_UNROLL
-    for (int k = 0; k < kRun; ++k) {
-      run.at[k] = __builtin_fmaf(run.at[k] * scale, weight.at[k], bias.at[k]);
-    }
-    return run;
+  ISOBIT_DEVICE static void round_chunk(const Norm& work, const Teams& teams, Spot at,
+                                        const Run& y) {
+    const Run kept = device::within_row<kWhole>(device::as_stored(y, work.y.dtype), at.count);
+    const float step = linear::step_of_team(kept);
+    teams.post(1, at.chunk, step);
+    linear::write_terms(work.rounded, at.chunk, teams.row(), kept, step,
+                        teams.row() < work.rounded.slots && at.chunk < work.rounded.chunks);
+  }
+
+  ISOBIT_DEVICE static void write_ratios(const Norm& work, const Teams& teams) {
+    __syncthreads();
+    if (!teams.is_near_start()) return;
+    linear::write_ratios<kTeam, kWhole ? kPlaces / kTeam : 1, !kWhole>(
+        work.rounded, teams.row(), teams.row() < work.rounded.slots && teams.first_chunk() == 0,
+        [&](int chunk) { return teams.place(1, chunk); });
   }
 
   ISOBIT_DEVICE static void run(const Params& params, Shared& shared) {
-    const Norm& work = params.work;
-    const linear::RoundedOutput& rounded = work.rounded;
+    const Norm work = as_built_for<kForm>(params.work);
     const Teams teams(params.shift, work.chunks(), shared);
-    const RowStart start(work, teams.row());
-    const Values<kRuns, Teams> values(work, teams, start);
+    Row row(work, teams);
+    platform::take_turn();
+    const Parameters<kRuns == 1 ? 1 : 0, kWhole> weights(work.weight, row);
+    const Parameters<kRuns == 1 ? 1 : 0, kWhole> biases(work.bias, row);
+    row.load();
 
-    const Centre centre = work.centred ? centre_of(work, teams, values) : Centre{0, 0};
-    const float squares = teams.total(0, [&](const auto& add) {
-      values.for_each([&](Spot at, const Run& run) {
-        const Run deviations = work.centred ? centre.from(run, at) : run;
-        add(at.chunk, numerics::squares_of_run(deviations.at));
-      });
-    });
-    const float scale = numerics::inverse_rms(squares, work.width, work.eps);
+    // The second mean is that of what the first one's rounding leaves.
+    ISOBIT_NO_UNROLL
+    for (int pass = 0; work.centred && pass < 2; ++pass) subtract_mean(pass, work, teams, row);
+    const float scale = scale_of(work, teams, row);
 
-    const bool has_slot = teams.row() < rounded.slots;
-    values.for_each([&](Spot at, const Run& run) {
-      const auto store = [&](const numerics::Rows& to, const RunBits& bits) {
-        device::store_run<kWhole>(to, start.in(to) + at.column, at.count, bits);
-      };
-      if (work.residual.is_present()) store(work.sum, device::round_run(run, work.sum.dtype));
-      const RunBits y = device::round_run(normed(work, run, at, centre, scale), work.y.dtype);
-      if (work.y.is_present()) store(work.y, y);
-      if (!rounded.is_wanted()) return;
-      const Run kept = device::within_row<kWhole>(device::widen_run(y, work.y.dtype), at.count);
-      const float step = linear::step_of_team(kept);
-      teams.post(1, at.chunk, step);
-      if (has_slot && at.chunk < rounded.chunks) {
-        linear::write_terms(rounded, at.chunk, teams.row(), kept, step);
+    row.template for_each<true>([&](Spot at, Run run) {
+      const Run weight = weights.at(at, 1);
+      if (work.centred) {
+        const Run bias = biases.at(at, 0);
+        ISOBIT_UNROLL
+        for (int k = 0; k < kRun; ++k)
+          run.at[k] = __builtin_fmaf(run.at[k] * scale, weight.at[k], bias.at[k]);
+      } else {
+        ISOBIT_UNROLL
+        for (int k = 0; k < kRun; ++k)
+          run.at[k] = numerics::rms_normed(run.at[k], scale, weight.at[k], work.weight_offset);
       }
+      if (work.y.is_present()) row.store(work.y, at, run);
+      if (work.rounded.is_wanted()) round_chunk(work, teams, at, run);
     });
-    if (!rounded.is_wanted()) return;
-    __syncthreads();
-    if (!teams.is_near_start()) return;
-    linear::write_ratios<2>(rounded, teams.row(), has_slot && teams.first_chunk() == 0,
-                            [&](int chunk) { return teams.place(1, chunk); });
+    if (work.rounded.is_wanted()) write_ratios(work, teams);
   }
 };
 

@@ -8,6 +8,7 @@
 namespace isobit {
 namespace {
 
+using norm::Form;
 using norm::Norm;
 
 bool has_whole_runs(const Norm& work) {
@@ -17,9 +18,9 @@ bool has_whole_runs(const Norm& work) {
              &numerics::Rows::is_aligned);
 }
 
-template <class Op, int kVariant>
+template <class Op, int kVariant, Form kForm = Form::kAny>
 void launch_as(const Call& call, const Norm& work) {
-  using Kernel = norm::NormKernel<kVariant>;
+  using Kernel = norm::NormKernel<kVariant, kForm>;
   constexpr int kTeams = Kernel::Teams::kTeams;
   const auto places = static_cast<int>(std::bit_ceil(static_cast<unsigned>(work.chunks())));
   if constexpr (kVariant != kGeneric) {
@@ -33,10 +34,30 @@ void launch_as(const Call& call, const Norm& work) {
   platform::launch<Op, kVariant, Kernel>(call, {ceil_div(rows, 1 << shift)}, {work, shift});
 }
 
+// Each variant is built for the forms that gain by it.
+template <class Op, int kVariant>
+void launch_form(const Call& call, const Norm& work) {
+  constexpr int kRuns = norm::kVariants[kVariant].runs;
+  const Form form = form_of(work);
+  if constexpr (kRuns == 1) {
+    if (form == Form::kStream) return launch_as<Op, kVariant, Form::kStream>(call, work);
+  }
+  if constexpr (kRuns == 1 || kRuns == 4) {
+    if (form == Form::kRmsBf16) return launch_as<Op, kVariant, Form::kRmsBf16>(call, work);
+  }
+  if constexpr (kRuns == 4) {
+    if (form == Form::kLayerBf16) return launch_as<Op, kVariant, Form::kLayerBf16>(call, work);
+
+    if (form == Form::kRmsF16) return launch_as<Op, kVariant, Form::kRmsF16>(call, work);
+    if (form == Form::kLayerF16) return launch_as<Op, kVariant, Form::kLayerF16>(call, work);
+  }
+  launch_as<Op, kRuns == 4 ? kGeneric : kVariant>(call, work);
+}
+
 template <class Op>
 void launch_norm(const Call& call, const Norm& work) {
   platform::with_variant<Op>(
-      call.variant, [&](auto variant) { launch_as<Op, decltype(variant)::value>(call, work); });
+      call.variant, [&](auto variant) { launch_form<Op, decltype(variant)::value>(call, work); });
 }
 
 }  // namespace

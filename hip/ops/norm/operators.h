@@ -48,13 +48,9 @@ class RowStart {
 struct Base : Operator<Norm> {
   static constexpr auto kVariants = norm::kVariants;
   static constexpr auto kShapeClasses =
-      std::to_array<std::string_view>({"narrow", "few", "many", "wide"});
+      std::to_array<std::string_view>({"short", "halves", "rest"});
 
-  static int shape_class(const Problem& problem) {
-    if (problem.width <= 256) return 0;
-    if (problem.width > 4096) return 3;
-    return problem.rows <= 256 ? 1 : 2;
-  }
+  static int shape_class(const Problem& problem);
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
 };
 

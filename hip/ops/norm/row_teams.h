@@ -46,6 +46,11 @@ class RowTeams {
   // for_each_term(body) calls body(chunk, the sum of this lane's run).
   template <class ForEachTerm>
   [[nodiscard]] ISOBIT_DEVICE float total(int pass, const ForEachTerm& for_each_term) const {
+    if (kPlaces == kTeams && chunks_ == 1) {  // Each team has a whole row.
+      float sum = 0;
+      for_each_term([&](int /*chunk*/, float term) { sum = device::sum_lanes<kTeam>(term); });
+      return sum;
+    }
     for_each_term(
         [&](int chunk, float term) { post(pass, chunk, device::sum_lanes<kTeam>(term)); });
     __syncthreads();

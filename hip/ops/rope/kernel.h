@@ -19,6 +19,7 @@ template <int kVariant>
 struct RopeKernel {
   static constexpr int kThreads = kVariants[kVariant].threads;
   static constexpr bool kWhole = kVariant != kGeneric;
+  static constexpr bool kTakesOwnTurn = true;
   static_assert(kThreads * kRun >= kMostWidth / 2);
 
   struct Params {
@@ -86,7 +87,8 @@ struct RopeKernel {
   }
 
   ISOBIT_DEVICE static void run(const Params& params, Shared& shared) {
-    const Turning& work = params.work;
+    Turning work = params.work;
+    if (kWhole) work.x.dtype = work.y.dtype = ISOBIT_BF16;
     const uint32_t item = blockIdx.y * kThreads + threadIdx.x;
     const uint32_t nth = params.tokens == 1 ? 0 : item / params.per_token;
     const int32_t token = blockIdx.x * params.tokens + nth;
@@ -96,6 +98,7 @@ struct RopeKernel {
     const Runs at = exists ? runs_of(params, part) : Runs{};
 
     const int64_t from = work.x.start_of(token, head);
+    platform::take_turn();
     RunBits first = device::fetch_run<kWhole>(work.x, from + at.first, at.first_count);
     RunBits second = device::fetch_run<kWhole>(work.x, from + at.second, at.second_count);
     work_out_rotations(params, shared);

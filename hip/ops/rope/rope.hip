@@ -33,7 +33,7 @@ void launch_as(const Call& call, const Turning& work) {
 
 void launch_rope(const Call& call, const Turning& work) {
   platform::with_variant<op::rope>(
-      has_whole_runs(work) ? call.variant : kGeneric,
+      has_whole_runs(work) && work.x.dtype == ISOBIT_BF16 ? call.variant : kGeneric,
       [&](auto variant) { launch_as<decltype(variant)::value>(call, work); });
 }
 

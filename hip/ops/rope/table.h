@@ -12,7 +12,7 @@ namespace isobit::tuning {
 
 template <>
 inline constexpr auto kRows<op::rope> = std::to_array<Row>({
-    {"any", "vector-128", "sm_80 sm_89 sm_90 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"any", "bf16-128", "sm_80 sm_89 sm_90 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
 });
 
 }  // namespace isobit::tuning

@@ -14,9 +14,11 @@ struct Variant : VariantBase {
   int threads;
 };
 
+// The tuned ones take bf16 in whole, aligned runs.
 inline constexpr std::array kVariants{
     Variant{{"generic", 9 << 10}, 128},
-    Variant{{"vector-128", 9 << 10}, 128},
+    Variant{{"bf16-128", 9 << 10}, 128},
+    Variant{{"bf16-320", 21 << 10}, 320},
 };
 
 }  // namespace isobit::rotary

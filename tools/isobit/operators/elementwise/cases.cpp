@@ -59,7 +59,9 @@ std::vector<Workload> elementwise_workloads(const std::string& op) {
     add("activation/silu-up-rounded", both + " kind=silu dtype=f32 rounded=standard keep_y=0",
         tuned);
     add("activation/gelu_tanh-up", both + " kind=gelu_tanh");
-    add("activation/gelu", gate + " kind=gelu");
+    add("activation/gelu", gate + " kind=gelu", tuned);
+    add("activation/silu-up-f16",
+        concat("x:f16:", tokens, "x14336 up:f16:", tokens, "x14336 kind=silu"));
     add("activation/swiglu_oai-interleaved",
         concat("x:bf16:", tokens, "x28672 kind=swiglu_oai interleaved=1"));
     add("embedding/bf16-to-f32",

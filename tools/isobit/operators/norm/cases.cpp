@@ -30,6 +30,11 @@ std::vector<Recipe> norm_conformance_cases(const std::string& op) {
        "bias:bf16:1160"},
       {"f16-rounded-high", "x:f16:10x200 special:700 weight:f16:200 eps=1e-5 rounded=high",
        "bias:f16:200"},
+      {"bf16-residual", "x:bf16:5x1032 residual:bf16:5x1032 weight:bf16:1032 eps=1e-5",
+       "bias:bf16:1032"},
+      {"f32-residual-rounded",
+       "x:f32:3x648 special:900 residual:f32:3x648 weight:f16:648 eps=1e-5 rounded=standard "
+       "keep_y=0"},
       // The rest.
       {"f32-h1", "x:f32:3x1 weight:f32:1 eps=1e-5", "bias:f32:1"},
       {"f32-heads-h13",
@@ -67,6 +72,11 @@ std::vector<Workload> norm_workloads(const std::string& op) {
     if (op == "layer_norm") continue;
     add(tokens, 1, 4096, "-residual", concat(" residual:bf16:", tokens, "x4096"), uses);
     add(tokens, 1, 4096, "-rounded", " rounded=standard keep_y=0", uses);
+    workloads.push_back(
+        {written_case(concat(op, "/f32-t", tokens, "-h4096-residual-rounded"),
+                      concat("x:f32:", tokens, "x4096 residual:f32:", tokens,
+                             "x4096 weight:bf16:4096 eps=1e-5 rounded=standard keep_y=0")),
+         uses});
     add(tokens, 1, 4096, "-f32-stream-rounded",
         concat(" residual:f32:", tokens, "x4096 sum_dtype=f32 dtype=f32 rounded=standard keep_y=0"),
         uses);

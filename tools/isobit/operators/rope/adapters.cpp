@@ -72,10 +72,10 @@ std::vector<Recipe> conformance_cases() {
   return cases;
 }
 
-// Llama-3-8B's queries and keys together, and its keys alone.
+// Llama-3-8B's queries and keys together, and each alone.
 std::vector<Workload> workloads() {
   std::vector<Workload> list;
-  for (const int64_t heads : {40, 8}) {
+  for (const int64_t heads : {40, 32, 8}) {
     for (const int64_t tokens : {1, 16, 4096}) {
       list.push_back({written_case(concat("rope/bf16-t", tokens, "-heads", heads),
                                    concat("x:bf16:", tokens, "x", heads, "x128 positions:i32:",

@@ -44,7 +44,7 @@ def activation(
         raise InvalidArgument(f"x is interleaved, but its rows have {columns} elements")
     if not interleaved:
         require_shape("up", up, tuple(x.shape))
-    given = dict(x=x, up=up, kind=kind, interleaved=interleaved, precision=rounded)
+    given: dict[str, Any] = dict(x=x, up=up, kind=kind, interleaved=interleaved, precision=rounded)
     given.update(rows=math.prod(rows), width=columns // 2 if interleaved else columns)
     given.update(y_dtype=dtype or x.dtype)
     call, names = Call("activation", x), results_of(rounded, keep_y)
