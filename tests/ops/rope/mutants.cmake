@@ -1,2 +1,3 @@
-add_mutant(angle_short_of_pi ops/rope/rope.hip numerics/trigonometry.h
-           "kThird = 0x1.ee59dap-50F" "kThird = 0" "rope/half-f32-partial")
+add_mutant(unfused_rotation ops/rope/rope.hip ops/rope/kernel.h
+           "numerics::rotated_second(first, second, rotation)"
+           "second * rotation.cos + first * rotation.sin" "rope/half-f32-partial")

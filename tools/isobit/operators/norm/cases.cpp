@@ -35,6 +35,7 @@ std::vector<Recipe> norm_conformance_cases(const std::string& op) {
       {"f32-residual-rounded",
        "x:f32:3x648 special:900 residual:f32:3x648 weight:f16:648 eps=1e-5 rounded=standard "
        "keep_y=0"},
+      {"f32-heads-h8", "x:f32:2x320 weight:f32:8 eps=1e-5 heads=40"},
       // The rest.
       {"f32-h1", "x:f32:3x1 weight:f32:1 eps=1e-5", "bias:f32:1"},
       {"f32-heads-h13",
