@@ -69,7 +69,8 @@ struct FloatMfmaUnit : MfmaUnit {
     sim::multiply_on_grid({sim::GridInstruction::kMfma, column, rows[0], sums[0]});
 #else
     using Halves = _Float16 __attribute__((ext_vector_type(4)));
-    float __attribute__((ext_vector_type(4))) d = {};
+    using Floats = float __attribute__((ext_vector_type(4)));
+    Floats d = {};
     ISOBIT_UNROLL
     for (int s = 0; s < kGridSteps; ++s) {
       d = __builtin_amdgcn_mfma_f32_16x16x16f16(copy_as<Halves>(&column[2 * s]),
