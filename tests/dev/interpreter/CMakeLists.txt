@@ -5,6 +5,9 @@ foreach(target IN LISTS ISOBIT_TARGETS)
   add_test(NAME Emulation/${target} COMMAND Python3::Interpreter -B
            ${PROJECT_SOURCE_DIR}/tools/dev/emulate.py ${PROJECT_BINARY_DIR} ${target})
 endforeach()
+list(GET ISOBIT_TARGETS 0 first)
+add_test(NAME Emulation.IdleKernel COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_emulate.py
+         ${PROJECT_BINARY_DIR} ${first})
 
 find_program(ISOBIT_TEST_CLANG clang-22)
 if(ISOBIT_TEST_CLANG)

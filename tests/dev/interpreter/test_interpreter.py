@@ -134,6 +134,17 @@ class Meanings(unittest.TestCase):
             for i, (call, source) in enumerate(own.items()):
                 self.assertEqual([*got[i * size :][:size]], [*map(source, range(size))], call)
 
+    def test_each_lane_has_its_own_scratch_memory(self):
+        source = """KERNEL k(Words out) {
+          u32 own[400];
+          for (u32 i = 0; i < 400; ++i) own[i] = 1000 * THREAD + i;
+          out[THREAD] = own[3 * THREAD];
+        }"""
+        for target in set(TARGETS) - {"gfx90a"}:
+            got = zeros(128)
+            Program(target, source).run("k", got, threads=128)
+            self.assertEqual([*got], [1003 * thread for thread in range(128)], target)
+
     def test_a_missing_barrier_shows_whichever_wave_writes(self):
         source = """SHARED u32 box;
         KERNEL k(Words out, Words waits) {
@@ -159,7 +170,7 @@ class Refusals(unittest.TestCase):
             'asm volatile("ds_add_f32 v1, v1");': "unknown instruction ds_add_f32",
             "__builtin_trap();": "the kernel trapped",
             "SHARED u32 few[4]; few[THREAD] = 1;": "outside the block's shared memory: byte 16",
-            "volatile u32 own[99]; own[THREAD] = 1;": "uses scratch memory",
+            'u32 own[400]; own[THREAD * 99] = 1; asm("" :: "v"(own[THREAD]));': "scratch memory",
         }
         source = "".join(f"KERNEL k{i}() {{{body}}}" for i, body in enumerate(bodies))
         for target in TARGETS:

@@ -22,13 +22,22 @@ void take_cache_policy(Statement& statement) {
 
 Address Address::take_from(Statement& statement, Space space, size_t position) {
   take_cache_policy(statement);
-  const bool has_base = space == Space::kGlobal && statement.operands.back() != "off";
-  return {space, statement.vector(position),
+  const bool has_base = has_base_operand(space) && statement.operands.back() != "off";
+  return {space, statement.operands.at(position) == "off" ? -1 : statement.vector(position),
           has_base ? statement.scalar(statement.operands.size() - 1) : kNull,
           statement.take_integer("offset")};
 }
 
 void Address::resolve(Wave& wave, int bytes, uint8_t* (&pointers)[kRow]) const {
+  if (space == Space::kScratch) {
+    const size_t size = wave.scratch.size() / wave.lanes;
+    const u32 base = (scalar == kNull ? 0 : wave.scalars[scalar]) + offset;
+    return for_each_lane(wave.exec(), [&](int lane) {
+      const u32 address = base + (vector < 0 ? 0 : wave.row(vector)[lane]);
+      if (u64{address} + bytes > size) fail("outside the lane's scratch memory");
+      pointers[lane] = &wave.scratch[lane * size + address];
+    });
+  }
   const u32* row = wave.row(vector);
   if (space == Space::kShared) {
     for_each_lane(wave.exec(),

@@ -51,8 +51,9 @@ void check_modes(const Descriptor& descriptor, Generation generation) {
   require(generation == Generation::kRdna4 || (setting(21, 1) & setting(23, 1)) == 1,
           "DX10_CLAMP or IEEE_MODE is off");
   require((descriptor.properties >> 10 & 1) == (is_cdna(generation) ? 0 : 1), "the wave's size");
-  require(descriptor.scratch_bytes == 0 && (descriptor.properties >> 11 & 1) == 0,
-          "the kernel uses scratch memory");
+  require((descriptor.properties >> 11 & 1) == 0, "a stack of unknown size");
+  require(descriptor.scratch_bytes == 0 || generation != Generation::kCdna2,
+          "scratch memory on CDNA 2");
   require(descriptor.preloaded_arguments == 0, "arguments are preloaded");
 }
 
@@ -104,6 +105,7 @@ class Dispatch {
     wave.state = Wave::State::kRunning;
     wave.next = entry_;
     wave.shared = shared_;
+    wave.scratch.assign(size_t{descriptor_.scratch_bytes} * wave.lanes, kPoison);
     wave.scc = false;
     start_scalars(wave, block, index);
 

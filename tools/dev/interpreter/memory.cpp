@@ -90,7 +90,7 @@ Step decode_single(Statement& statement, Space space, bool loads, std::string_vi
   const Format* format = find_format(rest);
   // On CDNA, what such a load does to the other half depends on whether ECC is on.
   if (format == nullptr || (is_half && loads && is_cdna(statement.generation))) return {};
-  statement.expect_operands(space == Space::kGlobal ? 3 : 2);
+  statement.expect_operands(has_base_operand(space) ? 3 : 2);
   const Address address = Address::take_from(statement, space, loads ? 1 : 0);
   const Transfer transfer{*format, statement.vector(loads ? 0 : 1), is_half, high ? 16 : 0};
   return [=](Wave& wave) {
@@ -136,6 +136,8 @@ Step decode_memory(Statement& statement) {
     space = Space::kGlobal;
   } else if (take_prefix(rest, "flat_")) {
     space = Space::kFlat;
+  } else if (take_prefix(rest, "scratch_")) {
+    space = Space::kScratch;
   } else if (!take_prefix(rest, "ds_")) {
     return {};
   }

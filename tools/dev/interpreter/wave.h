@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <vector>
 
 namespace isobit::interpreter {
 
@@ -29,6 +30,7 @@ struct Wave {
   State state;
   size_t next;  // The position of an instruction in the code object.
   std::span<uint8_t> shared;
+  std::vector<uint8_t> scratch;  // Each lane's, one after another.
 
   uint32_t* row(int index) { return vectors + index * kRow; }
 
