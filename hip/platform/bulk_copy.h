@@ -93,16 +93,13 @@ template <int kBytes>
 ISOBIT_DEVICE void start_copy_or_clear(void* target, const void* source, bool copies,
                                        Gate& /*gate*/) {
   const uint32_t address = shared_address(target);
-  const int count = copies ? kBytes : 0;
-  if constexpr (kBytes == 4) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address), "l"(source),
-                 "r"(count)
-                 : "memory");
-  } else {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source),
-                 "r"(count)
-                 : "memory");
-  }
+#define ISOBIT_COPY_OR_CLEAR(form, bytes)                                  \
+  asm volatile("{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async." form       \
+               ".shared.global [%0], [%1], " bytes ", p;}" ::"r"(address), \
+               "l"(source), "r"(static_cast<uint32_t>(copies))             \
+               : "memory")
+  if constexpr (kBytes == 4) ISOBIT_COPY_OR_CLEAR("ca", "4");
+  if constexpr (kBytes == 16) ISOBIT_COPY_OR_CLEAR("cg", "16");
 }
 
 ISOBIT_DEVICE void arrive_with_copies(Gate& gate) {

@@ -40,7 +40,7 @@ TEST(TuningFile, GivesTheSameHoweverItWasSaved) {
                                        "",
                                        "timed sm_90 lut_dequantize 4bit-small generic 1",
                                        "use sm_90 lut_dequantize 4bit-small generic",
-                                       "use sm_90 attention any generic"};
+                                       "use sm_90 novel any generic"};
   for (const std::string start : {"", "\xEF\xBB\xBF"}) {
     for (const char* end : {"\n", "\r\n", "\r"}) {
       std::string text;
@@ -50,7 +50,7 @@ TEST(TuningFile, GivesTheSameHoweverItWasSaved) {
       for (const std::string& saved : {text, upper}) {
         const Context context = load(start + saved);
         EXPECT_EQ(variant_for_a_small_tensor(context), "generic");
-        EXPECT_TRUE(contains(context.info().tuning_warnings, ":7: unknown operator attention"));
+        EXPECT_TRUE(contains(context.info().tuning_warnings, ":7: unknown operator novel"));
       }
     }
   }
@@ -74,12 +74,11 @@ TEST(TuningFile, EntriesThatDoNotApplyFallBackAndSaySo) {
 use gfx942 lut_dequantize 4bit-small generic
 use sm_90 lut_dequantize 4bit-small warp-speed
 use sm_90 lut_dequantize enormous generic
-use sm_90 attention any generic)");
+use sm_90 novel any generic)");
   EXPECT_EQ(variant_for_a_small_tensor(context),
             variant_for_a_small_tensor(load("isobit-tuning 1")));
-  for (const char* warning :
-       {":2: the entry is for gfx942", ":3: unknown variant warp-speed",
-        ":4: unknown shape class enormous", ":5: unknown operator attention"}) {
+  for (const char* warning : {":2: the entry is for gfx942", ":3: unknown variant warp-speed",
+                              ":4: unknown shape class enormous", ":5: unknown operator novel"}) {
     EXPECT_TRUE(contains(context.info().tuning_warnings, warning));
   }
 }

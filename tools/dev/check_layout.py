@@ -36,7 +36,7 @@ SUFFIXES = {".c", ".cpp", ".h", ".hpp", ".hip", ".inc"}
 INCLUDE = re.compile(r'\s*#\s*(?:include|define ISOBIT_VECTOR_CODE)\s+["<]([^">]+)')
 VENDOR = re.compile(r"ISOBIT_(NVIDIA|AMD)_CODE|__CUDA|__HIP|__gfx|__builtin_amdgcn|\basm\b")
 FLOAT_MATRIX = re.compile(r"mma\S*\.f32\.|k16\.f32\.|_(mfma|wmma)_f32")
-GRID_UNIT = "hip/platform/grid_unit.h"
+GRID_UNITS = ("hip/platform/grid_unit.h", "hip/platform/panel_unit.h")
 
 
 def folder_of(path: str) -> str | None:
@@ -63,8 +63,8 @@ def line_faults(root: Path, path: str, code: str) -> Iterator[str]:
                 yield fault
     if path.startswith("hip/") and not path.startswith("hip/platform/") and VENDOR.search(code):
         yield "only hip/platform may know a vendor"
-    if path.startswith("hip/") and path != GRID_UNIT and FLOAT_MATRIX.search(code):
-        yield f"float matrix instructions belong in {GRID_UNIT}"
+    if path.startswith("hip/") and path not in GRID_UNITS and FLOAT_MATRIX.search(code):
+        yield f"float matrix instructions belong in {' or '.join(GRID_UNITS)}"
 
 
 def findings(root: Path) -> Iterator[str]:

@@ -58,8 +58,8 @@ Cache cache_of(const Args& args) {
           args.steps_page_stride,
           args.steps_head_stride,
           static_cast<uint32_t>(args.pages),
-          static_cast<uint32_t>(args.page_size),
-          static_cast<int32_t>(args.kv_heads),
+          args.page_size,
+          args.kv_heads,
           static_cast<int32_t>(args.width / kRun),
           static_cast<int32_t>(args.value_width / kRun)};
 }
@@ -143,7 +143,7 @@ void run_attention(const isobit_context& context, const isobit_attention_args& a
       args.sinks,
       static_cast<int32_t>(args.sequences),
       static_cast<int32_t>(args.tokens),
-      static_cast<int32_t>(args.heads / args.kv_heads),
+      args.heads / args.kv_heads,
       static_cast<int32_t>(args.window == 0 ? kMostKeys
                                             : std::min<int64_t>(args.window, kMostKeys)),
       args.causal != 0,

@@ -7,7 +7,7 @@
 #include "numerics/norm.h"
 #include "numerics/rotation.h"
 #include "ops/attention/head_runs.h"
-#include "ops/attention/schedule.h"
+#include "ops/attention/sequence.h"
 #include "platform/staging.h"
 
 namespace isobit::attention {
@@ -18,7 +18,7 @@ struct AppendPlan {
   Append work;
   int32_t heads_each;
   int32_t key_groups;
-  int32_t groups;  // Whole runs of 32 lanes take one kind.
+  Divider groups;  // Whole runs of 32 lanes take one kind.
 };
 
 template <int kLanes>
@@ -31,15 +31,15 @@ struct AppendKernel {
 
   ISOBIT_DEVICE static void run(const Params& plan, Shared& shared) {
     const Append& work = plan.work;
-    const uint32_t index = blockIdx.x * (kThreads / kLanes) + threadIdx.x / kLanes;
-    const auto token = static_cast<int32_t>(index / plan.groups);
-    const auto group = static_cast<int32_t>(index % plan.groups);
+    const int32_t index = blockIdx.x * (kThreads / kLanes) + threadIdx.x / kLanes;
+    const int32_t token = plan.groups.quotient(index);
+    const int32_t group = plan.groups.remainder(index);
     if (token >= work.tokens) return;
     Group lanes{work, token, shared.heads[threadIdx.x / kLanes]};
     const bool has_keys = group < plan.key_groups;
     const int32_t first = (has_keys ? group : group - plan.key_groups) * plan.heads_each;
-    const int32_t end =
-        Range{0, has_keys ? work.cache.heads : work.query_heads}.clamp(first + plan.heads_each);
+    const int32_t end = Range{0, has_keys ? work.cache.heads.value() : work.query_heads}.clamp(
+        first + plan.heads_each);
     const auto fetch = [&](const Heads<const uint8_t>& from, int32_t head, int32_t runs) {
       return Bits::fetch(from, token, head, head < end ? runs : 0);
     };
@@ -80,7 +80,8 @@ struct AppendKernel {
     int32_t token;
     float* exchange;
     device::Run weights{};
-    numerics::SinCos rotations[kRun] = {};
+    numerics::SinCos rotations[kRun] = {};  // With the sine's sign changed for the first of a pair.
+    int partners[kRun] = {};                // Places in the exchange.
 
     ISOBIT_DEVICE void prepare(const Norm& norm) {
       if (norm.weight != nullptr) {
@@ -110,8 +111,12 @@ struct AppendKernel {
       ISOBIT_UNROLL
       for (int k = 0; k < kRun; ++k) {
         const int element = kRun * lane() + k;
-        const int pair = element < 2 * rope.pairs ? rope.pair_of(element) : 0;
-        rotations[k] = {exchange[pair], exchange[kRun / 2 * kLanes + pair]};
+        if (element >= 2 * rope.pairs) continue;
+        const int pair = rope.pair_of(element);
+        const int partner = rope.partner_of(element);
+        rotations[k] = {rope.is_first(element) ? -exchange[pair] : exchange[pair],
+                        exchange[kRun / 2 * kLanes + pair]};
+        partners[k] = partner % kRun * kLanes + partner / kRun;
       }
     }
 
@@ -128,21 +133,16 @@ struct AppendKernel {
     }
 
     ISOBIT_DEVICE void turn(device::Run& run) const {
-      const Rope& rope = work.rope;
       // Element k of every run lies together, so that lanes read different banks.
-      const auto place = [](int element) { return element % kRun * kLanes + element / kRun; };
       platform::sync_32_lanes();
       ISOBIT_UNROLL
       for (int k = 0; k < kRun; ++k) exchange[k * kLanes + lane()] = run.at[k];
       platform::sync_32_lanes();
       ISOBIT_UNROLL
       for (int k = 0; k < kRun; ++k) {
-        const int element = kRun * lane() + k;
-        if (element >= 2 * rope.pairs) continue;
-        const float other = exchange[place(rope.partner_of(element))];
-        run.at[k] = rope.is_first(element)
-                        ? numerics::rotated_first(run.at[k], other, rotations[k])
-                        : numerics::rotated_second(other, run.at[k], rotations[k]);
+        const float turned =
+            numerics::rotated_second(exchange[partners[k]], run.at[k], rotations[k]);
+        run.at[k] = kRun * lane() + k < 2 * work.rope.pairs ? turned : run.at[k];
       }
       round(run);
     }

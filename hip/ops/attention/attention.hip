@@ -13,23 +13,23 @@ namespace {
 using namespace attention;
 using Op = op::attention;
 
-// The lengths are not known here, so this goes by the most that they can be.
+// One block runs on each multiprocessor. The lengths are not known here, so this goes by the most
+// that they can be.
 int32_t pieces_for(const Attend& work, int block_rows, int64_t blocks_at_once) {
   const int64_t blocks =
-      int64_t{std::max(work.sequences, ceil_div(work.tokens * work.group, block_rows))} *
-      work.cache.heads * slices_of(work);
+      int64_t{std::max(work.sequences, ceil_div(work.tokens * work.group.value(), block_rows))} *
+      work.cache.heads.value() * slices_of(work);
   return static_cast<int32_t>(std::max<int64_t>(
       1, std::min<int64_t>({blocks_at_once / blocks, work.most_tiles, work.records.per_query})));
 }
 
 template <int kVariant, class Kernel>
 void attend_with(const Call& call, Attend work) {
-  work.pieces =
-      pieces_for(work, Kernel::kRows,
-                 int64_t{kVariants[kVariant].blocks_at_once} * call.device.multiprocessors);
+  work.pieces = pieces_for(work, Kernel::kRows, call.device.multiprocessors);
+  work.later_pieces = work.pieces.value() - 1;
   platform::launch<Op, kVariant, Kernel>(
-      call, {Item::count(work, Kernel::kRows) * slices_of(work), work.pieces}, work);
-  if (work.pieces == 1) return;
+      call, {Item::count(work, Kernel::kRows) * slices_of(work), work.pieces.value()}, work);
+  if (!work.is_split()) return;
   platform::launch<Op, kGeneric, JoinKernel>(
       call, {int64_t{work.tokens} * work.heads(), slices_of(work)}, work);
 }
@@ -37,14 +37,15 @@ void attend_with(const Call& call, Attend work) {
 template <int kVariant>
 void attend(const Call& call, const Attend& work) {
   constexpr Design kDesign = kVariants[kVariant].design;
+  constexpr int kGroups = kVariants[kVariant].groups;
   if constexpr (kDesign != Design::kRing) {
     attend_with<kVariant, TileKernel<kDesign == Design::kTile>>(call, work);
   } else if (std::max(work.cache.width(), work.cache.value_width()) <= 64) {
-    attend_with<kVariant, RingKernel<1, 1>>(call, work);
+    attend_with<kVariant, RingKernel<RingShape{kGroups, kGroups, 1, 1}>>(call, work);
   } else if (work.cache.width() <= 128) {
-    attend_with<kVariant, RingKernel<2, 2>>(call, work);
+    attend_with<kVariant, RingKernel<RingShape{kGroups, kGroups, 2, 2}>>(call, work);
   } else {
-    attend_with<kVariant, RingKernel<4, 2>>(call, work);
+    attend_with<kVariant, RingKernel<RingShape{kGroups, kGroups, 4, 2}>>(call, work);
   }
 }
 

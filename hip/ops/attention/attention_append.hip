@@ -15,11 +15,11 @@ void append_in_groups(const Call& call, const Append& work) {
   using Kernel = AppendKernel<kLanes>;
   constexpr int kTogether = 32 / kLanes;
   const bool fills_gpu = work.tokens >= 4 * call.device.multiprocessors;
-  const int32_t each = fills_gpu ? std::clamp(work.cache.heads / kTogether, 1, 8) : 1;
+  const int32_t each = fills_gpu ? std::clamp(work.cache.heads.value() / kTogether, 1, 8) : 1;
   const auto groups_for = [&](int32_t heads) {
     return ceil_div(heads, each * kTogether) * kTogether;
   };
-  const int32_t key_groups = groups_for(work.cache.heads);
+  const int32_t key_groups = groups_for(work.cache.heads.value());
   const int32_t groups = key_groups + groups_for(work.query_heads);
   platform::launch<op::attention_append, kGeneric, Kernel>(
       call, {ceil_div(int64_t{work.tokens} * groups, Kernel::kThreads / kLanes)},

@@ -25,7 +25,7 @@ void isobit::op::attention::run_on_cpu(ThreadPool& threads, const Problem& probl
   const int rows = ISOBIT_FOR_CPU_TARGET(kBlockRows);
   threads.for_each_range(Item::count(problem, rows), 1, [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
-      const Item item = Item::at(problem, rows, static_cast<uint32_t>(index));
+      const Item item = Item::at(problem, rows, static_cast<int32_t>(index));
       if (item.rows.size() > 0) attend(problem, item);
     }
   });

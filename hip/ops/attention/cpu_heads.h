@@ -111,7 +111,7 @@ inline void append_token(const Append& work, int32_t token) {
     query.turn(work.rope, rotations);
     query.write(work.q_out.at(token, head), work.q_out.dtype);
   }
-  for (int32_t head = 0; head < cache.heads; ++head) {
+  for (int32_t head = 0; head < cache.heads.value(); ++head) {
     const Place place = work.place(token, head);
     if (place.run == Place::kNone) return;
     Head key(work.k.at(token, head), work.k.dtype, cache.width());

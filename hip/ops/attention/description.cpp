@@ -8,6 +8,7 @@ namespace isobit {
 namespace {
 
 constexpr int64_t kMostTokens = 1 << 24;
+constexpr int64_t kMostSequences = 1 << 20;
 constexpr int64_t kMostHeads = 1 << 10;
 constexpr int64_t kMostPageSize = 1 << 24;
 // Kernels count a cache's runs in 32 bits.
@@ -145,7 +146,7 @@ void describe_queries(Description& d) {
   using Args = isobit_attention_args;
   describe_sizes<Args>(d);
   d.rule("heads % kv_heads == 0", "heads is {heads}; it must be a multiple of {kv_heads} kv_heads");
-  d.extent(FIELD(sequences), kMostTokens);
+  d.extent(FIELD(sequences), kMostSequences);
   in_whole_runs(d, d.input(FIELD(q), "dtype", "tokens, heads, width"), FIELD(q_token_stride),
                 FIELD(q_head_stride));
   d.input(FIELD(q_offsets), "i32", "sequences + 1");

@@ -4,7 +4,9 @@
 
 #include <cstdint>
 
-#include "ops/attention/share.h"
+#include "ops/attention/destination.h"
+#include "ops/attention/schedule.h"
+#include "platform/prefetch.h"
 
 namespace isobit::attention {
 inline namespace ISOBIT_TARGET {
@@ -12,6 +14,8 @@ inline namespace ISOBIT_TARGET {
 struct JoinKernel {
   static constexpr int kThreads = kSliceColumns;
   static constexpr int kAtOnce = 32;
+  // The kernel ahead has had its turn when this starts, so only the records are not yet there.
+  static constexpr bool kTakesOwnTurn = true;
   using Params = Attend;
   struct Shared {
     TileHead heads[kAtOnce];
@@ -21,36 +25,36 @@ struct JoinKernel {
     const auto token = static_cast<int32_t>(blockIdx.x / work.heads());
     const auto head = static_cast<int32_t>(blockIdx.x % work.heads());
     const int column = blockIdx.y * kSliceColumns + threadIdx.x;
-    const bool has_column = column < work.cache.value_width();
-    const auto sum_in = [&](int32_t index) {
-      return work.records.at(blockIdx.x, index)[kHeadFloats + (has_column ? column : 0)];
-    };
-    const auto head_in = [&](int32_t index) {
-      return *reinterpret_cast<const TileHead*>(work.records.at(blockIdx.x, index));
-    };
-    Progress progress;
-    const TileHead first_head = head_in(0);
-    float total = sum_in(0);
-
-    const Sequence sequence(work, find_sequence(work, token, [&](int32_t index) {
-                              return first_token_of(work, index);
-                            }));
+    const int32_t found =
+        find_sequence(work, token, [&](int32_t index) { return first_token_of(work, index); });
+    const Sequence sequence(work, Entries::of(work, found));
     const Split split(work, sequence);
     const Range tiles = sequence.seen(work, token, token).tiles().within(split.recorded());
-    progress.add(first_head);
-    for (int32_t tile = tiles.begin; tile < tiles.end; tile += kAtOnce) {
-      const int32_t first = tile - split.first_with_record();
-      const int32_t count = tiles.end - tile;
+    const float* records = work.records.at(blockIdx.x, 0);
+    const float* own = records + kHeadFloats + (column < work.cache.value_width() ? column : 0);
+    platform::take_turn();
+
+    // Record 0 takes the place of the tile before the first.
+    Progress progress;
+    float total = 0;
+    const int32_t skipped = tiles.begin - split.recorded().begin;
+    for (int32_t first = 0; first <= tiles.size(); first += kAtOnce) {
+      const int32_t count = tiles.size() + 1 - first;
+      const auto offset_of = [&](int i) {
+        return first + i == 0 ? 0 : (skipped + first + i) * work.records.floats;
+      };
       float sums[kAtOnce];
       ISOBIT_UNROLL
-      for (int i = 0; i < kAtOnce; ++i) sums[i] = i < count ? sum_in(first + i) : 0;
+      for (int i = 0; i < kAtOnce; ++i) sums[i] = i < count ? own[offset_of(i)] : 0;
       __syncthreads();
       if (const int i = threadIdx.x; i < kAtOnce) {
-        shared.heads[i] = i < count ? head_in(first + i) : Progress{}.as_tile();
+        shared.heads[i] = i < count ? *reinterpret_cast<const TileHead*>(records + offset_of(i))
+                                    : Progress{}.as_tile();
       }
       __syncthreads();
       ISOBIT_UNROLL
       for (int i = 0; i < kAtOnce; ++i) {
+        if (i % 8 == 0 && i >= count) break;
         const Blend blend = progress.add(shared.heads[i]);
         total = __builtin_fmaf(sums[i], blend.take, total * blend.keep);
       }

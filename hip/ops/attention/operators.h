@@ -1,6 +1,8 @@
 // The operators of the attention family. docs/operators/attention.md gives their sequences.
 #pragma once
 
+#include <algorithm>
+
 #include "ops/attention/problems.h"
 #include "ops/attention/variants.h"
 #include "runtime/operator.h"
@@ -23,7 +25,8 @@ struct attention : Operator<isobit::attention::Attend> {
   static constexpr auto kShapeClasses = std::to_array<std::string_view>({"decode", "prompt"});
 
   static int shape_class(const Problem& problem) {
-    return problem.tokens > 4 * problem.sequences ? 1 : 0;
+    const int32_t most_tokens = std::min(4, 32 / problem.group.value());
+    return problem.tokens > most_tokens * problem.sequences ? 1 : 0;
   }
   static void run_on_cpu(ThreadPool& threads, const Problem& problem);
   static void run_on_gpu(const Call& call, const Problem& problem);

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "isobit/attention.h"
+#include "ops/attention/divider.h"
 #include "ops/attention/steps.h"
 
 namespace isobit::attention {
@@ -42,8 +43,8 @@ struct Cache {
   int64_t page_steps;
   int64_t head_steps;
   uint32_t pages;
-  uint32_t page_size;
-  int32_t heads;
+  Divider page_size;
+  Divider heads;
   int32_t key_runs;
   int32_t value_runs;
 
@@ -101,9 +102,9 @@ struct Append {
 
   [[nodiscard]] ISOBIT_HOST_DEVICE Place place(int32_t token, int32_t head) const {
     const int64_t slot = slots == nullptr ? token : slots[token];
-    if (slot < 0 || slot >= int64_t{cache.pages} * cache.page_size) return {};
-    const auto small = static_cast<uint32_t>(slot);
-    return cache.place(small / cache.page_size, small % cache.page_size, head);
+    if (slot < 0 || slot >= int64_t{cache.pages} * cache.page_size.value()) return {};
+    const auto small = static_cast<int32_t>(slot);
+    return cache.place(cache.page_size.quotient(small), cache.page_size.remainder(small), head);
   }
 };
 
@@ -138,15 +139,19 @@ struct Attend {
   const float* sinks;
   int32_t sequences;
   int32_t tokens;
-  int32_t group;   // The query heads for each key head.
+  Divider group;   // The query heads for each key head.
   int32_t window;  // kMostKeys for none.
   bool causal;
   Scoring scoring;
   int32_t most_tiles;  // That one sequence can have.
   Records records;
-  int32_t pieces = 1;  // The blocks that share a query's keys.
+  Divider pieces;        // The blocks that share a query's keys.
+  Divider later_pieces;  // One fewer.
 
-  [[nodiscard]] ISOBIT_HOST_DEVICE int32_t heads() const { return group * cache.heads; }
+  [[nodiscard]] ISOBIT_HOST_DEVICE int32_t heads() const {
+    return group.value() * cache.heads.value();
+  }
+  [[nodiscard]] ISOBIT_HOST_DEVICE bool is_split() const { return pieces.value() > 1; }
 };
 
 }  // namespace isobit::attention

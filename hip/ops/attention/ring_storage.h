@@ -11,22 +11,32 @@
 namespace isobit::attention {
 inline namespace ISOBIT_TARGET {
 
-inline constexpr int kGroupRows = 64;
-inline constexpr int kRingGroups = 2;
+// A lane of a group has `lane_rows` of the matrix unit's two rows.
+struct RingShape {
+  int groups;
+  int lane_rows;
+  int key_panels;
+  int value_panels;
 
-template <int kKeyPanels, int kValuePanels>
+  [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int group_rows() const { return 32 * lane_rows; }
+};
+
+template <RingShape kShape>
 struct RingStorage {
+  static constexpr int kKeyPanels = kShape.key_panels;
   static constexpr int kKeyStages = kKeyPanels == 4 ? 2 : kKeyPanels == 2 ? 3 : 4;
-  static constexpr int kValueStages = kKeyPanels == 4 ? 1 : kKeyPanels == 2 ? 2 : 4;
+  static constexpr int kValueStages = kKeyPanels == 1 ? 4 : kKeyStages + 1 - kShape.groups;
   using Panel = platform::Panel<kTileKeys>;
 
-  platform::Panel<kGroupRows> queries[kRingGroups][kKeyPanels];
+  platform::Panel<64> queries[kShape.groups][kKeyPanels];
   Panel keys[kKeyStages][kKeyPanels];
-  Panel values[kValueStages][kValuePanels];
+  Panel values[kValueStages][kShape.value_panels];
   TileSteps<2> steps[kKeyStages];
   device::RingGates<kKeyStages> key_gates;
   device::RingGates<kValueStages> value_gates;
-  platform::Gate rounded[kRingGroups];
+  platform::Gate rounded[kShape.groups];
+  platform::Gate turns[kShape.groups];
+  Share share;  // For groups that have no registers for it.
 
 #if ISOBIT_BULK_COPY
   // By the whole block. `groups` of them have rows.
@@ -39,26 +49,20 @@ struct RingStorage {
     if (warp == 1 && stage < kValueStages) {
       device::RingCursor(value_gates, stage).set_up(4 * groups, kTileKeys);
     }
-    if (warp == 2 && stage < kRingGroups) platform::set_up(rounded[stage], 4);
+    if (warp == 2 && stage < kShape.groups) platform::set_up(rounded[stage], 4);
+    if (warp == 3 && stage < kShape.groups) platform::set_up(turns[stage], 4);
     __syncthreads();
   }
 
-  // A thread finds one key of each tile, and 8 lanes copy each line of a panel. What no row sees
-  // is not read, and becomes zeros.
-  ISOBIT_DEVICE void fill(const Attend& work, const Share& share) {
+  // A thread finds one key of each tile, starting with `place`, and 8 lanes copy each line of a
+  // panel. What no row sees is not read, and becomes zeros.
+  ISOBIT_DEVICE void fill(const Attend& work, const Share& own, Place place) {
     const Cache& cache = work.cache;
     const unsigned key = threadIdx.x % kTileKeys;
-    const auto place_in = [&](int32_t tile) {
-      const int32_t position = tile * kTileKeys + static_cast<int32_t>(key);
-      return tile < share.tiles.end ? share.place_of(work, position) : Place{};
-    };
-    const int32_t first_value = share.first_column / kRun;
+    const int32_t first_value = own.first_column / kRun;
     device::RingCursor key_ring(key_gates);
     device::RingCursor value_ring(value_gates);
-    Place next = place_in(share.tiles.begin);
-    for (int32_t tile = share.tiles.begin; tile < share.tiles.end; ++tile) {
-      const Place place = next;
-      next = place_in(tile + 1);
+    for (int32_t tile = own.tiles.begin; tile < own.tiles.end; ++tile) {
       platform::Gate& keys_in = key_ring.await_drained();
       copy_lines(keys[key_ring.stage()], cache.data, cache.key_runs, place.run, keys_in);
       copy_steps(steps[key_ring.stage()], key, place.steps, keys_in);
@@ -70,6 +74,7 @@ struct RingStorage {
                  cache.value_runs - first_value, place.run, values_in);
       platform::arrive_with_copies(values_in);
       value_ring.advance();
+      place = own.own_place(work, tile + 1);
     }
     platform::StagedCopies().wait();
   }
@@ -80,16 +85,21 @@ struct RingStorage {
                                        uint32_t own_run, platform::Gate& gate) {
     const unsigned lane = threadIdx.x % 32;
     const int vector = lane % 8;
+    const uint8_t* column = base + ptrdiff_t{kRunBytes} * vector;
+    // A line's place in a panel depends on its number modulo 8, so two addresses serve all.
+    const unsigned own_line = threadIdx.x % kTileKeys - lane + lane / 8;
+    device::Vector* const targets[] = {&panels[0].at(own_line, vector),
+                                       &panels[0].at(own_line + 4, vector)};
     ISOBIT_UNROLL
-    for (unsigned first = 0; first < 32; first += 4) {
-      const uint32_t run = platform::shuffle<32>(own_run, first + lane / 8);
-      const bool exists = run != Place::kNone;
-      const uint8_t* line = base + (uint64_t{exists ? run : 0} + vector) * kRunBytes;
+    for (int i = 0; i < 8; ++i) {
+      const uint32_t run = platform::shuffle<32>(own_run, 4 * i + lane / 8);
+      const uint8_t* line = column + uint64_t{run} * kRunBytes;
       ISOBIT_UNROLL
       for (int panel = 0; panel < kPanels; ++panel) {
         platform::start_copy_or_clear<kRunBytes>(
-            &panels[panel].at(threadIdx.x % kTileKeys - lane + first + lane / 8, vector),
-            line + ptrdiff_t{8} * kRunBytes * panel, exists && 8 * panel + vector < runs, gate);
+            targets[i % 2] + ptrdiff_t{8} * (kTileKeys * panel + i / 2 * 8),
+            line + ptrdiff_t{8} * kRunBytes * panel,
+            run != Place::kNone && 8 * panel + vector < runs, gate);
       }
     }
   }

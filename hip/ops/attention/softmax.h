@@ -42,7 +42,9 @@ struct QueryState {
 template <int kRows, int kOwn>
 class Softmax {
  public:
-  using Values = float[kChainLength][kRows][kOwn];
+  // A matrix unit gives two rows, whether or not both are used.
+  using Values = float[kChainLength][kOwn][kOwn];
+  static_assert(kRows <= kOwn);
 
   ISOBIT_DEVICE Softmax(Values& values, const QueryState (&queries)[kRows], int32_t tile)
       : values_(values), queries_(queries), first_key_(tile * kTileKeys) {

@@ -13,11 +13,11 @@ namespace isobit::tuning {
 template <>
 inline constexpr auto kRows<op::attention> = std::to_array<Row>({
     {"decode", "generic", "gfx90a gfx1100 gfx1201"},
-    {"decode", "ring", "sm_90"},
-    {"decode", "tile", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"decode", "ring-32", "sm_90"},
+    {"decode", "tile-32", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
     {"prompt", "generic", "gfx90a gfx1100 gfx1201"},
-    {"prompt", "ring", "sm_90"},
-    {"prompt", "tile", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
+    {"prompt", "ring-128", "sm_90"},
+    {"prompt", "tile-32", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
 });
 
 }  // namespace isobit::tuning

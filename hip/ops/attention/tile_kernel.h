@@ -1,7 +1,8 @@
 // Attention on any GPU's matrix units, for any width.
 //
 // A block has 32 rows. For the scores its units share out a tile's keys, and for the sums its value
-// columns; both come straight from the cache. In between, 8 threads weigh each row, one chain each.
+// columns; both come straight from the cache, a tile ahead. In between, 8 threads weigh each row,
+// one chain each.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,9 @@ struct TileKernel {
   static constexpr int kRows = 32;
   static constexpr int kThreads = kRows * kChains;
   using Params = Attend;
+  static constexpr int kQueryRuns = kMostWidth / kRun / kChains;
   using Vector = device::Vector;
+  using QueryBits = HeadBits<kChains, kQueryRuns>;
 
   // The padding puts neighbouring rows in different banks.
   struct Shared {
@@ -27,40 +30,54 @@ struct TileKernel {
     Vector weights[kRows][kTileKeys / kRun + 4];
     float scores[kRows][kTileKeys + 8];
     TileSteps<1> steps;
-    uint32_t runs[kTileKeys];
+    uint32_t runs[2][kTileKeys];  // Of even and odd tiles.
     union {
       Blend blend;
       Destination destination;
     } rows[kRows];
   };
 
-  ISOBIT_DEVICE static void warm_up(const Attend& work) { Share::warm_up(work); }
-
   ISOBIT_DEVICE static void run(const Attend& work, Shared& shared) {
     const Share share(work, kRows);
     if (share.is_idle()) return;
-    QueryState query[1] = {round_query(work, share, shared)};
+    const QueryBits bits = fetch_query(work, share);
+    Place place = place_in(work, share, share.tiles.begin);
+    Steps steps = announce(place, share.tiles.begin, shared);
+    __syncthreads();
     const bool is_leader = threadIdx.x % kChains == 0 && own_row() < share.item.rows.size();
     device::with_grid_unit<kInFloats>([&](auto unit) {
       Products<decltype(unit)> products{work, share, shared};
+      products.fetch_keys(share.tiles.begin);
+      products.fetch_values(share.tiles.begin);
+      QueryState query[1] = {round_query(work, share, bits, shared)};
       for (int32_t tile = share.tiles.begin; tile < share.tiles.end; ++tile) {
-        find_keys(work, share, tile, shared);
+        const bool is_last = tile + 1 == share.tiles.end;
+        place = place_in(work, share, tile + 1);
         __syncthreads();
-        products.score();
+        products.score(tile);
+        if (threadIdx.x < kTileKeys) {
+          TileSteps<1>::at(shared.steps.keys, threadIdx.x) = steps.key;
+          TileSteps<1>::at(shared.steps.values, threadIdx.x) = steps.value;
+        }
+        steps = announce(place, tile + 1, shared);
         __syncthreads();
-        const TileHead head = weigh(work, query, tile, shared);
-        const Blend blend = query[0].progress.add(head);
-        if (is_leader && Share::records_tiles()) {
-          shared.rows[own_row()].destination = share.record(work, own_row(), tile, head, true);
-        } else if (is_leader) {
-          shared.rows[own_row()].blend = blend;
+        if (!is_last) products.fetch_keys(tile + 1);
+        if (has_rows(share)) {
+          const TileHead head = weigh(work, query, tile, shared);
+          const Blend blend = query[0].progress.add(head);
+          if (is_leader && Share::records_tiles()) {
+            shared.rows[own_row()].destination = share.record(work, own_row(), tile, head, true);
+          } else if (is_leader) {
+            shared.rows[own_row()].blend = blend;
+          }
         }
         __syncthreads();
-        products.add_values();
+        products.add_values(tile);
+        if (!is_last) products.fetch_values(tile + 1);
         if (Share::records_tiles()) products.write();
-        __syncthreads();
       }
       if (Share::records_tiles()) return;
+      __syncthreads();
       if (is_leader) {
         shared.rows[own_row()].destination = share.result(work, own_row(), query[0].progress, true);
       }
@@ -72,29 +89,38 @@ struct TileKernel {
  private:
   ISOBIT_DEVICE static int own_row() { return threadIdx.x / kChains; }
 
-  ISOBIT_DEVICE static QueryState round_query(const Attend& work, const Share& share,
-                                              Shared& shared) {
-    constexpr int kCount = kMostWidth / kRun / kChains;
-    using Bits = HeadBits<kChains, kCount>;
+  // Whether any of an aligned run of 32 threads has a row.
+  ISOBIT_DEVICE static bool has_rows(const Share& share) {
+    return own_row() / 4 * 4 < share.item.rows.size();
+  }
+
+  ISOBIT_DEVICE static QueryBits fetch_query(const Attend& work, const Share& share) {
     const Query query = share.item.query(work, own_row());
     const int32_t runs = own_row() < share.item.rows.size() ? work.cache.key_runs : 0;
-    const HeadRuns head(Bits::fetch(work.q, query.token, query.head, runs), work.q.dtype);
-    const Rounding rounding = head.by_length();
+    return QueryBits::fetch(work.q, query.token, query.head, runs);
+  }
+
+  // Rows that nobody weighs keep weights of zero.
+  ISOBIT_DEVICE static QueryState round_query(const Attend& work, const Share& share,
+                                              const QueryBits& bits, Shared& shared) {
+    const HeadRuns head(bits, work.q.dtype);
+    const Rounding rounding = has_rows(share) ? head.by_length() : Rounding{};
     ISOBIT_UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      shared.queries[own_row()][Bits::run_at(i)] = head.on_grid(i, rounding);
+    for (int i = 0; i < kQueryRuns; ++i) {
+      shared.queries[own_row()][QueryBits::run_at(i)] = head.on_grid(i, rounding);
+      if (i < kTileKeys / kRun / kChains) shared.weights[own_row()][QueryBits::run_at(i)] = {};
     }
     return {work.scoring.gain(rounding.step), share.seen_by(work, own_row())};
   }
 
-  ISOBIT_DEVICE static void find_keys(const Attend& work, const Share& share, int32_t tile,
-                                      Shared& shared) {
-    const unsigned key = threadIdx.x;
-    if (key >= kTileKeys) return;
-    const Place place = share.place_of(work, tile * kTileKeys + static_cast<int32_t>(key));
-    shared.runs[key] = place.run;
-    TileSteps<1>::at(shared.steps.keys, key) = place.steps == nullptr ? kNaN : place.steps[0];
-    TileSteps<1>::at(shared.steps.values, key) = place.steps == nullptr ? 0 : place.steps[1];
+  // Each of the first threads finds one key of a tile.
+  ISOBIT_DEVICE static Place place_in(const Attend& work, const Share& share, int32_t tile) {
+    return threadIdx.x < kTileKeys ? share.own_place(work, tile) : Place{};
+  }
+
+  ISOBIT_DEVICE static Steps announce(const Place& place, int32_t tile, Shared& shared) {
+    if (threadIdx.x < kTileKeys) shared.runs[tile % 2][threadIdx.x] = place.run;
+    return place.steps == nullptr ? Steps{kNaN, 0} : Steps{place.steps[0], place.steps[1]};
   }
 
   ISOBIT_DEVICE static TileHead weigh(const Attend& work, const QueryState (&query)[1],

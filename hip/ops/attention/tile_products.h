@@ -18,13 +18,21 @@ class TileProducts {
   ISOBIT_DEVICE TileProducts(const Attend& work, const Share& share, Shared& shared)
       : work_(work), share_(share), shared_(shared) {}
 
-  ISOBIT_DEVICE void score() const {
-    each_pass([&](int /*pass*/, int start) { score(start); });
+  // With a float unit, which leaves registers free, a tile's first loads start here.
+  ISOBIT_DEVICE void fetch_keys(int32_t tile) {
+    if constexpr (kFetchesAhead) load_keys(tile, start_of(0), Unit::part(lane()), keys_);
+  }
+  ISOBIT_DEVICE void fetch_values(int32_t tile) {
+    if constexpr (kFetchesAhead) load_values(tile, start_of(0), Unit::part(lane()), values_);
+  }
+
+  ISOBIT_DEVICE void score(int32_t tile) {
+    each_pass([&](int /*pass*/, int start) { score(tile, start); });
   }
 
   // Where tiles are recorded, the totals are this tile's sums.
-  ISOBIT_DEVICE void add_values() {
-    each_pass([&](int pass, int start) { add_values(start, totals_[pass]); });
+  ISOBIT_DEVICE void add_values(int32_t tile) {
+    each_pass([&](int pass, int start) { add_values(tile, start, totals_[pass]); });
   }
 
   ISOBIT_DEVICE void write() const {
@@ -42,38 +50,66 @@ class TileProducts {
   static constexpr int kGroups = kRows / platform::kUnitRows;
   static constexpr int kPassColumns = kThreads / Unit::kLanes * 2 * Unit::kColumns;
   static constexpr int kPasses = ceil_div(kTileKeys, kPassColumns);
+  static constexpr bool kFetchesAhead = requires { requires Unit::kInFloats; };
+  static_assert(!kFetchesAhead || (Unit::kParts == 4 && kPassColumns == kTileKeys));
   static_assert(kSliceColumns == kTileKeys);
   using Sums = float[kGroups][2][Unit::kRows][Unit::kSums];
   using Columns = uint32_t[2][device::kGridWords];
 
-  // `start` is the unit's first column.
+  using Pairs = uint32_t[2 * device::kGridWords];  // Two columns of each of a lane's keys.
+
+  // The unit's first column.
+  ISOBIT_DEVICE static int start_of(int pass) {
+    return pass * kPassColumns + threadIdx.x / Unit::kLanes * 2 * Unit::kColumns;
+  }
+
   template <class Body>
   ISOBIT_DEVICE static void each_pass(const Body& body) {
     ISOBIT_UNROLL
     for (int pass = 0; pass < kPasses; ++pass) {
-      const int start = pass * kPassColumns + threadIdx.x / Unit::kLanes * 2 * Unit::kColumns;
-      if (start < kTileKeys) body(pass, start);
+      if (kPassColumns <= kTileKeys || start_of(pass) < kTileKeys) body(pass, start_of(pass));
     }
   }
 
-  ISOBIT_DEVICE void score(int start) const {
-    Sums sums = {};
+  ISOBIT_DEVICE void load_keys(int32_t tile, int start, int first_run, Columns& keys) const {
     const Cache& cache = work_.cache;
+    ISOBIT_UNROLL
+    for (int set = 0; set < 2; ++set) {
+      const uint32_t key = shared_.runs[tile % 2][start + 2 * Unit::column(lane()) + set];
+      const auto* runs = reinterpret_cast<const device::Vector*>(cache.run(key + first_run));
+      gather(keys[set], [&](int run) {
+        return key != Place::kNone && first_run + run < cache.key_runs ? runs[run]
+                                                                       : device::Vector{};
+      });
+    }
+  }
+
+  ISOBIT_DEVICE void load_values(int32_t tile, int start, int quarter, Pairs& pairs) const {
+    const Cache& cache = work_.cache;
+    const int column = share_.first_column + start + 2 * Unit::column(lane());
+    const uint8_t* first = cache.run(cache.key_runs) + ptrdiff_t{2} * column;
+    const auto* places = reinterpret_cast<const device::Vector*>(shared_.runs[tile % 2]);
+    ISOBIT_UNROLL
+    for (int four = 0; four < kTileKeys / 16; ++four) {
+      const device::Vector runs = places[(four / 2 * 4 + quarter) * 2 + four % 2];
+      ISOBIT_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        const bool exists = runs.word[k] != Place::kNone && column < cache.value_width();
+        pairs[4 * four + k] =
+            exists ? platform::load_aligned<uint32_t>(first + uint64_t{runs.word[k]} * kRunBytes)
+                   : 0;
+      }
+    }
+  }
+
+  ISOBIT_DEVICE void score(int32_t tile, int start) {
+    Sums sums = {};
     ISOBIT_NO_UNROLL
-    for (int part = Unit::part(lane()); part < 4 * ceil_div(cache.key_runs, 16);
+    for (int part = Unit::part(lane()); part < 4 * ceil_div(work_.cache.key_runs, 16);
          part += Unit::kParts) {
       const int first_run = part / 4 * 16 + part % 4;
-      Columns keys;
-      ISOBIT_UNROLL
-      for (int set = 0; set < 2; ++set) {
-        const uint32_t key = shared_.runs[start + 2 * Unit::column(lane()) + set];
-        gather(keys[set], [&](int run) {
-          const bool exists = key != Place::kNone && first_run + run < cache.key_runs;
-          return exists ? platform::load_aligned<device::Vector>(cache.run(key + first_run + run))
-                        : device::Vector{};
-        });
-      }
-      add_products(sums, shared_.queries, first_run, keys);
+      if (!kFetchesAhead || part >= 4) load_keys(tile, start, first_run, keys_);
+      add_products(sums, shared_.queries, first_run, keys_);
     }
     each_pair(sums, start, [&](int row, int key, float even, float odd) {
       *reinterpret_cast<platform::HalfVector*>(&shared_.scores[row][key]) = {
@@ -81,20 +117,18 @@ class TileProducts {
     });
   }
 
-  ISOBIT_DEVICE void add_values(int start, Sums& totals) const {
+  ISOBIT_DEVICE void add_values(int32_t tile, int start, Sums& totals) {
     if (share_.first_column + start >= work_.cache.value_width()) return;
-    const int column = share_.first_column + start + 2 * Unit::column(lane());
     Sums sums = {};
     ISOBIT_NO_UNROLL
-    for (int quarter = Unit::part(lane()); quarter < 4; quarter += Unit::kParts) {
+    for (int turn = 0; turn < 4 / Unit::kParts; ++turn) {
+      const int quarter = Unit::part(lane()) + turn * Unit::kParts;
+      if constexpr (!kFetchesAhead) load_values(tile, start, quarter, values_);
       Columns values;
       ISOBIT_UNROLL
       for (int word = 0; word < device::kGridWords; ++word) {
-        const int key = (word / 4 * 4 + quarter) * kRun + word % 4 * 2;
-        const uint32_t first = value_pair(key, column);
-        const uint32_t second = value_pair(key + 1, column);
-        values[0][word] = platform::permute_bytes(first, second, 0x5410);
-        values[1][word] = platform::permute_bytes(first, second, 0x7632);
+        values[0][word] = platform::permute_bytes(values_[2 * word], values_[2 * word + 1], 0x5410);
+        values[1][word] = platform::permute_bytes(values_[2 * word], values_[2 * word + 1], 0x7632);
       }
       add_products(sums, shared_.weights, quarter, values);
     }
@@ -144,14 +178,6 @@ class TileProducts {
     }
   }
 
-  [[nodiscard]] ISOBIT_DEVICE uint32_t value_pair(int key, int column) const {
-    const Cache& cache = work_.cache;
-    const uint32_t start = shared_.runs[key];
-    if (start == Place::kNone || column >= cache.value_width()) return 0;
-    return platform::load_aligned<uint32_t>(cache.run(start + cache.key_runs) +
-                                            ptrdiff_t{2} * column);
-  }
-
   template <int kStride>
   ISOBIT_DEVICE void add_products(Sums& sums, const device::Vector (&rows)[kRows][kStride],
                                   int first_run, const Columns& columns) const {
@@ -180,6 +206,8 @@ class TileProducts {
   const Attend& work_;
   const Share& share_;
   Shared& shared_;
+  Columns keys_ = {};
+  Pairs values_ = {};
   Sums totals_[kPasses] = {};
 };
 

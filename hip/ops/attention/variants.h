@@ -17,18 +17,18 @@ enum class Design {
 
 struct Variant : VariantBase {
   Design design;
-  // The keys are shared out if that gives about this many blocks for each multiprocessor.
-  int blocks_at_once;
+  int groups = 0;  // Of a ring.
 };
 
 inline constexpr int kTileSharedBytes = 48 << 10;
 inline constexpr int kRingSharedBytes = 227 << 10;
 
-// The generic variant is the integer route.
+// A name gives a block's rows. The generic variant is the integer route.
 inline constexpr std::array kVariants{
-    Variant{{"generic", kTileSharedBytes}, Design::kLimbs, 4},
-    Variant{{"tile", kTileSharedBytes}, Design::kTile, 4},
-    Variant{{"ring", kRingSharedBytes, "sm_90"}, Design::kRing, 1},
+    Variant{{"generic", kTileSharedBytes}, Design::kLimbs},
+    Variant{{"tile-32", kTileSharedBytes}, Design::kTile},
+    Variant{{"ring-32", kRingSharedBytes, "sm_90"}, Design::kRing, 1},
+    Variant{{"ring-128", kRingSharedBytes, "sm_90"}, Design::kRing, 2},
 };
 
 inline constexpr std::array kAppendVariants{VariantBase{"generic", 8 << 10}};

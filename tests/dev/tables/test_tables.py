@@ -65,15 +65,15 @@ class Import(unittest.TestCase):
 
     def test_a_new_family_gets_a_file_of_its_own(self):
         (self.folder / "ops/new").mkdir()
-        (self.folder / "ops/new/operators.h").write_text("struct attention {};")
-        self.run_import("isobit-tuning 1\nuse sm_90 attention any flash")
+        (self.folder / "ops/new/operators.h").write_text("struct novel {};")
+        self.run_import("isobit-tuning 1\nuse sm_90 novel any flash")
         self.assertIn('{"any", "flash", "sm_90"}', (self.folder / "ops/new/table.h").read_text())
 
     def test_a_bad_file_is_refused(self):
         for text, cause in [
             ("use a b c d", "given:1"),
             ("isobit-tuning 1\nuse sm_7 a b c", "sm_7"),
-            ("isobit-tuning 1\nuse sm_90 attention b c", "has an operator attention"),
+            ("isobit-tuning 1\nuse sm_90 novel b c", "has an operator novel"),
         ]:
             done = self.run_import(text)
             self.assertEqual(done.returncode, 2)

@@ -95,6 +95,8 @@ std::vector<Workload> attention_workloads() {
   add(1, 64, 8192, 128, 0);
   add(1, 1, 1024, 128, 0);
   add(1, 1, 8192, 128, Workload::kTune);
+  add(4, 1, 2048, 128, Workload::kTune);
+  add(8, 1, 2048, 128, 0);
   add(16, 1, 2048, 128, Workload::kTune);
   for (const int64_t width : {64, 256}) {
     add(1, 4096, 4096, width, 0);

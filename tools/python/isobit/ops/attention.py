@@ -46,7 +46,8 @@ def _in_whole_runs(call: Call, tensor: Tensor | None) -> Tensor | None:
 
 
 def _page_size(cache_steps: Tensor) -> int:
-    return sizes("cache_steps", cache_steps, "pages", "kv_heads", "2 * page_size")[2] // 2
+    steps: int = sizes("cache_steps", cache_steps, "pages", "kv_heads", "2 * page_size")[2]
+    return steps // 2
 
 
 @operator(mutates=("cache", "cache_steps"))
