@@ -2,7 +2,7 @@
 """Times a converted model beside transformers with the same weights, and checks it on the CPU.
 
 The model is transformers' Llama, with Llama-3-8B's shapes and random weights. Needs a GPU with
-48 GB, and torch, transformers and bitsandbytes from PyPI.
+64 GB, and torch, transformers and bitsandbytes from PyPI.
 """
 
 import collections
@@ -47,8 +47,8 @@ def seconds(work: Callable[[], object]) -> float:
         return time.perf_counter() - start
 
     once()
-    time.sleep(0.5)  # A long prompt is limited by the GPU's power.
-    return statistics.median(once() for _ in range(5))
+    time.sleep(0.2)  # A long prompt is limited by the GPU's power.
+    return statistics.median(once() for _ in range(decode.REPEATS))
 
 
 def completion(model: Any, batch: int, length: int, count: int) -> Callable[[], object]:
@@ -64,7 +64,7 @@ def tokens_per_second(model: Any, batch: int) -> float:
 
 def profile(title: str, work: Callable[[], object], steps: int) -> None:
     work()
-    with torch.profiler.profile() as found:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as found:
         work()
         torch.cuda.synchronize()
     times = collections.defaultdict(list)
@@ -79,7 +79,7 @@ def profile(title: str, work: Callable[[], object], steps: int) -> None:
         )
 
 
-def compare_speed(format: str, model: Any, length: int, with_profile: bool) -> None:
+def compare_speed(format: str, model: Any, length: int) -> None:
     ids = torch.arange(length, device=model.device)[None] % 256
     prompts = {
         f"A prompt of {length}, ms": functools.partial(model, ids, logits_to_keep=1),
@@ -97,17 +97,13 @@ def compare_speed(format: str, model: Any, length: int, with_profile: bool) -> N
     print(f"\n| {format} | transformers | isobit | Ratio |\n|---|---|---|---|")
     for title, peer, own in rows:
         print(f"| {title} | {peer:.0f} | {own:.0f} | {own / peer:.2f} |", flush=True)
-    if with_profile:
-        profile(f"{format}, a prompt", paged, 1)
-        for batch in decode.BATCHES:
-            profile(f"{format}, a step at batch {batch}", completion(model, batch, 1, 129), 129)
 
 
 def check_on_cpu(format: str, model: Any) -> bool:
     """Each side packs its own weights."""
     ids = torch.randint(model.config.vocab_size, (1, CHECKED_TOKENS))
     prompts, found = [ids[0, :130], ids[0, :9]], []
-    for each in (copy.deepcopy(model).to("cpu"), model):
+    for each in (model, copy.deepcopy(model).to("cpu")):
         logits = isobit.convert(each)(ids.to(each.device)).logits.cpu()
         runs = isobit.generate(each, prompts, 8, seeds=[1, 2], top_p=0.95, progress=False)
         drawn = torch.tensor([run.tokens for run in runs])
@@ -122,6 +118,7 @@ def main() -> None:
     parser = harness.argument_parser(__doc__)
     parser.add_argument("--tiny", action="store_true", help="try the script out, on the CPU")
     parser.add_argument("--only", choices=["speed", "bits"])
+    parser.add_argument("--format", choices=FORMATS)
     parser.add_argument("--profile", action="store_true", help="list the kernels' times too")
     args = parser.parse_args()
     harness.use_in_package(args)
@@ -133,10 +130,16 @@ def main() -> None:
     device, length = ("cpu", 64) if args.tiny else ("cuda", 4096)
     print("CPU" if args.tiny else torch.cuda.get_device_name(), end=", ")
     print(f"torch {torch.__version__}, transformers {transformers.__version__}")
-    for format in FORMATS if args.only != "bits" else ():
-        compare_speed(format, random_model(format, sizes, device), length, args.profile)
+    formats, timed = [args.format] if args.format else FORMATS, {}
+    for format in formats if args.only != "bits" else ():
+        timed[format] = random_model(format, sizes, device)
+        compare_speed(format, timed[format], length)
+    for format, model in timed.items() if args.profile else ():
+        profile(f"{format}, a prompt", completion(model, 1, length, 1), 1)
+        for batch in decode.BATCHES:
+            profile(f"{format}, a step at batch {batch}", completion(model, batch, 1, 9), 9)
     sizes["num_hidden_layers"] = min(sizes["num_hidden_layers"], CHECKED_LAYERS)
-    checked = FORMATS if args.only != "speed" else ()
+    checked = formats if args.only != "speed" else ()
     if not all([check_on_cpu(each, random_model(each, sizes, device)) for each in checked]):
         raise SystemExit(1)
 
