@@ -167,7 +167,7 @@ void widen_values(const void* from, int64_t count, float* to) {
   constexpr int64_t kSize = sizeof(typename Format::Bits);
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) store(to + i, load_widened<Format>(bits + i * kSize));
-  if (i == count) return;
+  if (i >= count) return;
   char last[kLanes * kSize] = {};
   std::memcpy(last, bits + i * kSize, (count - i) * kSize);
   store(to + i, load_widened<Format>(last));
