@@ -13,7 +13,7 @@ namespace isobit::tuning {
 struct Target {
   std::string_view architecture;
   std::string_view table;  // Whose rows it takes: its own, or those of a close relative.
-  int shared_limit;  // Bytes for one block.
+  int shared_limit;        // Bytes for one block.
   // Where GPUs with less shared memory run the same code: the table for rows that do not fit them.
   std::string_view fallback;
   std::string_view origin;

@@ -67,7 +67,7 @@ class Meanings(unittest.TestCase):
         count, rows = len(expressions), 1024
         kept = " ".join(f"KEEP({one})" for one in expressions)
         source = f"#define COUNT {count}\n#define EXPRESSIONS {kept}\n"
-        source += (HERE / "expressions.c").read_text()
+        source += (HERE / "expressions.inc").read_text()
         generator = random.Random(1)
         given = array("I", (hard_word(generator) for _ in range(4 * rows)))
         wanted = zeros(count * rows, "Q")
