@@ -89,7 +89,7 @@ class Decoder:
         for step in range(steps):
             positions = [each.cached + step for each in requests]
             pairs = zip(requests, positions, strict=True)
-            slots.append([paged.slots_of(e.pages, [at])[0] for e, at in pairs] + [-1] * spare)
+            slots.append([paged.slot_of(e.pages, at) for e, at in pairs] + [-1] * spare)
             others.append(positions + [0] * spare + [at + 1 for at in positions] + [0] * spare)
         wide = torch.tensor(slots, dtype=torch.int64, device="cpu").view(torch.int32)
         return torch.cat([wide, torch.tensor(others, dtype=torch.int32, device="cpu")], 1)

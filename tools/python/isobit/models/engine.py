@@ -37,7 +37,8 @@ def _baked_in(model: LanguageModel) -> list[object] | None:
     found: list[object] = []
     for module in model.modules():
         is_outer = module is model or module is model.stack
-        if is_watched(module) and not is_outer:
+        is_shared = type(module) is Packed and module.is_sharded
+        if is_shared or is_watched(module) and not is_outer:
             return None
         tensors = itertools.chain(module._parameters.values(), module._buffers.values())
         found += [(each.data_ptr(), each.dtype) for each in tensors if each is not None]
@@ -73,8 +74,7 @@ class Engine:
         """`needs` has the pages of each sequence that could run at once, the most first."""
         if limit is not None and limit < needs[0]:
             raise InvalidArgument(f"cache_tokens must be at least {needs[0] * paged.PAGE_TOKENS}")
-        can_capture = graphs and model.device.type == "cuda" and not _is_sharded(model)
-        baked_in = _baked_in(model) if can_capture else None
+        baked_in = _baked_in(model) if graphs and model.device.type == "cuda" else None
         wanted = min(sum(needs), limit or sum(needs))
         old = _kept.pop(model, None) if baked_in else None
         if old is not None and old.baked_in == baked_in:

@@ -1,6 +1,7 @@
 """Attention over isobit's own cache, for packed sequences."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -47,8 +48,8 @@ class Chunk:
     pages: Sequence[int]
 
 
-def slots_of(pages: Sequence[int], positions: Sequence[int]) -> list[int]:
-    return [pages[at // PAGE_TOKENS] * PAGE_TOKENS + at % PAGE_TOKENS for at in positions]
+def slot_of(pages: Sequence[int], position: int) -> int:
+    return pages[position // PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS
 
 
 def table_of(pages: Sequence[Sequence[int]], rows: int, columns: int) -> Tensor:
@@ -66,25 +67,24 @@ class Paged:
     q_offsets: Tensor
     kv_lengths: Tensor
     page_table: Tensor
-    router_logits: list[Tensor] | None = None
+    router_logits: list[Tensor] | None = dataclasses.field(default=None, kw_only=True)
 
     @staticmethod
     def of(cache: Cache, chunks: Sequence[Chunk]) -> "Paged":
-        positions: list[int] = []
-        slots, offsets, lengths = [], [0], []
-        for chunk in chunks:
-            own = range(chunk.first, chunk.first + len(chunk.tokens))
-            positions += own
-            slots += slots_of(chunk.pages, own)
-            offsets.append(len(positions))
-            lengths.append(own.stop)
+        counts = [len(each.tokens) for each in chunks]
+        lengths = [each.first + len(each.tokens) for each in chunks]
         table = table_of([each.pages for each in chunks], len(chunks), pages_for(max(lengths)))
-
-        def held(values: list[int], dtype: torch.dtype = torch.int32) -> Tensor:
-            return torch.tensor(values, dtype=dtype, device=cache.device)
-
-        places = held(positions), held(slots, torch.int64), held(offsets), held(lengths)
-        return Paged(cache, *places, table.to(cache.device))
+        spans = zip(chunks, lengths, strict=True)
+        positions = [torch.arange(each.first, stop, device="cpu") for each, stop in spans]
+        pages = torch.cat([table[i, at // PAGE_TOKENS] for i, at in enumerate(positions)])
+        flat = torch.cat(positions)
+        slots = pages.long() * PAGE_TOKENS + flat % PAGE_TOKENS
+        offsets, ends = (
+            torch.tensor(each, dtype=torch.int32, device="cpu")
+            for each in ([0, *itertools.accumulate(counts)], lengths)
+        )
+        places = flat.int(), slots, offsets, ends, table
+        return Paged(cache, *(each.to(cache.device) for each in places))
 
     def attend(self, layer: Attention, qkv: Tensor) -> Tensor:
         cache, norms = self.cache.layers[layer.layer_idx], layer.head_norms()
