@@ -38,13 +38,13 @@ inline Form form_of(const Norm& work) {
 template <Form kForm>
 ISOBIT_HOST_DEVICE Norm as_built_for(Norm work) {
   if (kForm == Form::kAny) return work;
-  constexpr bool kBf16 = kForm == Form::kRmsBf16 || kForm == Form::kLayerBf16;
-  constexpr isobit_dtype kType = kForm == Form::kStream ? ISOBIT_F32
-                                 : kBf16                ? ISOBIT_BF16
-                                                        : ISOBIT_F16;
+  static_assert(kForm != Form::kLayerBf16 && kForm != Form::kLayerF16, "see layer_kernel.h");
+  constexpr isobit_dtype kType = kForm == Form::kStream    ? ISOBIT_F32
+                                 : kForm == Form::kRmsBf16 ? ISOBIT_BF16
+                                                           : ISOBIT_F16;
   work.x.dtype = work.residual.dtype = work.sum.dtype = work.y.dtype = kType;
-  work.centred = kForm == Form::kLayerBf16 || kForm == Form::kLayerF16;
-  if (!work.centred) work.bias.start = nullptr;
+  work.centred = false;
+  work.bias.start = nullptr;
   if (kForm == Form::kStream) {
     work.y.start = nullptr;
     work.heads = work.rounded.terms = 1;

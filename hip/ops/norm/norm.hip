@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "ops/norm/kernel.h"
+#include "ops/norm/layer_kernel.h"
 #include "runtime/launch.h"
 
 namespace isobit {
@@ -34,6 +35,19 @@ void launch_as(const Call& call, const Norm& work) {
   platform::launch<Op, kVariant, Kernel>(call, {ceil_div(rows, 1 << shift)}, {work, shift});
 }
 
+template <class Op, int kVariant, isobit_dtype kType>
+void launch_layer(const Call& call, const Norm& work) {
+  using Kernel = norm::LayerKernel<kType>;
+  const auto stretches =
+      std::bit_ceil(static_cast<unsigned>(ceil_div(work.width, Kernel::kStretch)));
+  if (stretches > Kernel::kStretches || !has_whole_runs(work)) {
+    return launch_as<Op, kGeneric>(call, work);
+  }
+  platform::launch<Op, kVariant, Kernel>(
+      call, {ceil_div(int64_t{work.rows} * stretches, Kernel::kStretches)},
+      {work, std::countr_zero(stretches)});
+}
+
 // Each variant is built for the forms that gain by it.
 template <class Op, int kVariant>
 void launch_form(const Call& call, const Norm& work) {
@@ -46,10 +60,11 @@ void launch_form(const Call& call, const Norm& work) {
     if (form == Form::kRmsBf16) return launch_as<Op, kVariant, Form::kRmsBf16>(call, work);
   }
   if constexpr (kRuns == 4) {
-    if (form == Form::kLayerBf16) return launch_as<Op, kVariant, Form::kLayerBf16>(call, work);
-
     if (form == Form::kRmsF16) return launch_as<Op, kVariant, Form::kRmsF16>(call, work);
-    if (form == Form::kLayerF16) return launch_as<Op, kVariant, Form::kLayerF16>(call, work);
+  }
+  if constexpr (kRuns == 4 && std::is_same_v<Op, op::layer_norm>) {
+    if (form == Form::kLayerBf16) return launch_layer<Op, kVariant, ISOBIT_BF16>(call, work);
+    if (form == Form::kLayerF16) return launch_layer<Op, kVariant, ISOBIT_F16>(call, work);
   }
   launch_as<Op, kRuns == 4 ? kGeneric : kVariant>(call, work);
 }
