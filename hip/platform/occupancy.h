@@ -14,5 +14,12 @@ inline constexpr int kThreadsWithoutSpills = 1024;
 inline constexpr int kThreadsWithoutSpills = 0;
 #endif
 
+// For a kernel that needs about 64 registers. They suffice on sm_90, and later GPUs would spill.
+#if ISOBIT_NVIDIA_CODE && __CUDA_ARCH__ == 900
+inline constexpr int kThreadsAt64Registers = 1024;
+#else
+inline constexpr int kThreadsAt64Registers = 0;
+#endif
+
 }  // namespace ISOBIT_TARGET
 }  // namespace isobit::platform

@@ -5,7 +5,6 @@
 
 namespace isobit::op {
 struct attention;
-struct attention_append;
 }  // namespace isobit::op
 
 // clang-format off
@@ -19,11 +18,6 @@ inline constexpr auto kRows<op::attention> = std::to_array<Row>({
     {"prompt", "generic", "gfx90a gfx1100 gfx1201"},
     {"prompt", "ring-128", "sm_90"},
     {"prompt", "tile-32", "sm_80 sm_89 sm_100 sm_120 gfx942 gfx950"},
-});
-
-template <>
-inline constexpr auto kRows<op::attention_append> = std::to_array<Row>({
-    {"any", "generic", "sm_90"},
 });
 
 }  // namespace isobit::tuning

@@ -12,6 +12,7 @@
 #include "device/trees.h"
 #include "numerics/norm.h"
 #include "ops/norm/operators.h"
+#include "platform/occupancy.h"
 
 namespace isobit::norm {
 inline namespace ISOBIT_TARGET {
@@ -20,7 +21,7 @@ template <isobit_dtype kType>
 struct LayerKernel {
   static constexpr int kStretches = 8;
   static constexpr int kThreads = 32 * kStretches;
-  static constexpr int kMinBlocks = 4;
+  static constexpr int kMinBlocks = platform::kThreadsAt64Registers / kThreads;
   static constexpr int kQuarter = 32 * device::kRun;
   static constexpr int kStretch = 4 * kQuarter;
 
