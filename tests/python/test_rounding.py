@@ -57,6 +57,7 @@ def test_every_operator(mode, number):
             for each in getattr(torch.ops.isobit, name).default._schema.arguments:
                 if str(each.type) == "float":
                     arguments[each.name] = number
+        given["soft_cap"]["cap"] = max(number, 1.3e-38)  # It refuses a subnormal one.
         with context:
             results = {name: getattr(torch.ops.isobit, name)(**given[name]) for name in given}
         return {name: outcome(name, given[name], results[name]) for name in given}

@@ -24,7 +24,8 @@ def gradients_of(model, **options):
     model.zero_grad()
     (chosen * mask[:, :-1]).sum().backward()
     wanted = (pair for pair in model.named_parameters() if pair[1].requires_grad)
-    return {name: each.grad.float().cpu() for name, each in wanted}
+    # Copies, since moving a model moves its gradients too.
+    return {name: each.grad.to("cpu", torch.float32, copy=True) for name, each in wanted}
 
 
 def error_of(found, exact):
