@@ -6,6 +6,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build libcli11-dev nlohmann-json3-dev libboost-c
 AMD_PACKAGES=(clang-22 lld-22 llvm-22 clang-tools-22 libamdhip64-dev librocprim-dev rocm-device-libs)
 VENV=$ROOT/build/venv
 TORCH=$ROOT/build/torch
+VLLM=$ROOT/build/vllm
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -59,24 +60,44 @@ install_python_packages() {
   echo "$*" >>"$stamp"
 }
 
-# need_torch VERSION PACKAGE...: an environment in $TORCH. PyPI's torch brings gigabytes of CUDA, so
-# conda-forge's build for the CPU is used where there is a client for it and no GPU to test.
+# make_torch_environment FOLDER VERSION: PyPI's torch brings gigabytes of CUDA, so conda-forge's
+# build for the CPU is used where there is a client for it and no GPU to test.
+make_torch_environment() {
+  rm -rf "$1"
+  if command -v micromamba >/dev/null && [ ! -e /dev/nvidiactl ]; then
+    micromamba create --yes --quiet --no-pyc --prefix "$1" --channel conda-forge \
+      python=3.11 pip "pytorch=$2=cpu_generic*" >&2
+  else
+    install_packages python3 python3-venv
+    python3 -m venv "$1"
+  fi
+}
+
+# The tests import few of these packages' thousands of modules, so none is compiled ahead.
+install_into() {
+  PIP_ROOT_USER_ACTION=ignore "$1/bin/python" -m pip install --quiet --no-compile \
+    --disable-pip-version-check "${@:2}" >&2
+}
+
+# need_torch VERSION PACKAGE...: an environment in $TORCH.
 need_torch() {
   local stamp=$TORCH/installed
   ! grep -qsxF -- "$*" "$stamp" || return 0
   echo "isobit: installing into build/torch: torch $*" >&2
-  rm -rf "$TORCH"
-  if command -v micromamba >/dev/null && [ ! -e /dev/nvidiactl ]; then
-    micromamba create --yes --quiet --no-pyc --prefix "$TORCH" --channel conda-forge \
-      python=3.11 pip "pytorch=$1=cpu_generic*" >&2
-  else
-    install_packages python3 python3-venv
-    python3 -m venv "$TORCH"
-  fi
-  # The tests import few of these packages' thousands of modules, so none is compiled ahead.
-  PIP_ROOT_USER_ACTION=ignore "$TORCH/bin/python" -m pip install --quiet --no-compile \
-    --disable-pip-version-check "torch==$1" "${@:2}" >&2
+  make_torch_environment "$TORCH" "$1"
+  install_into "$TORCH" "torch==$1" "${@:2}"
   echo "$*" >"$stamp"
+}
+
+# An environment in $VLLM, with the torch that this build of vLLM was compiled against.
+need_vllm() {
+  local lists=("$ROOT"/tests/plugins/vllm/{engine,dependencies}.txt) torch=2.13.0 list
+  ! cat "${lists[@]}" | cmp -s - "$VLLM/installed" || return 0
+  echo "isobit: installing into build/vllm: torch $torch and ${lists[*]}" >&2
+  make_torch_environment "$VLLM" $torch
+  install_into "$VLLM" torch==$torch
+  for list in "${lists[@]}"; do install_into "$VLLM" --no-deps --requirement "$list"; done
+  cat "${lists[@]}" >"$VLLM/installed"
 }
 
 # Puts nvcc on the PATH, where CMake looks: the machine's own, else NVIDIA's from PyPI.
