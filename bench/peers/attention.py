@@ -110,7 +110,7 @@ def time_on_cpu() -> None:
     )
     for work in CPU_WORK:
         tensors = inputs(work, torch.float32, "cpu")
-        calls = functools.partial(peer, *tensors), ours(*tensors)
+        calls: list[harness.Call] = [functools.partial(peer, *tensors), ours(*tensors)]
         times: list[list[float]] = [[], []]
         for _ in range(7):
             for call, taken in zip(calls, times, strict=True):
