@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
   std::vector<FunctionErrors> parts(count);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(count);
     for (uint32_t i = 0; i < count; ++i) {
       threads.emplace_back([&, i] { parts[i] = FunctionErrors::sweep(i * step, count * step); });
     }

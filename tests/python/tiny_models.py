@@ -68,8 +68,7 @@ def fill(model):
 
 def plain(name, dtype=torch.bfloat16, auto=transformers.AutoModelForCausalLM, **changes):
     settings = _COMMON | CONFIGS.get(name, {}) | changes
-    if name == "gpt2":
-        del settings["num_key_value_heads"], settings["intermediate_size"]
+    # GPT-2 keeps num_key_value_heads and intermediate_size, which it ignores and so must we.
     config = transformers.AutoConfig.for_model(name, **settings)
     return fill(auto.from_config(config, dtype=dtype, attn_implementation="eager")).eval()
 

@@ -51,7 +51,8 @@ Heads<Byte> heads_at(Void* data, int64_t token_stride, int64_t head_stride, isob
 // A stride that no index multiplies may be too large for its type.
 template <class Args>
 Cache cache_of(const Args& args) {
-  return {static_cast<uint8_t*>(const_cast<void*>(args.cache)),
+  const void* data = args.cache;
+  return {const_cast<uint8_t*>(static_cast<const uint8_t*>(data)),
           const_cast<float*>(args.cache_steps),
           static_cast<uint32_t>(args.cache_page_stride / kRun),
           static_cast<uint32_t>(args.cache_head_stride / kRun),

@@ -126,7 +126,7 @@ class Assembly:
         config, parts, width = self.stack.config, self.known.attention, module.head_dim
         inputs, output = [getattr(module, e) for e in parts.inputs], getattr(module, parts.output)
         heads = config.num_attention_heads
-        kv_heads = getattr(config, "num_key_value_heads", heads)
+        kv_heads = heads // getattr(module, "num_key_value_groups", 1)
         mine, keys, split, rows = (0, heads), (0, kv_heads), None, None
         if self._can_shard([*inputs, output]) and (share := self._share_of_heads(heads, kv_heads)):
             mine, keys, split = share[0].mine(), share[1], share[0].times(width)
