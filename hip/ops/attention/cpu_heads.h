@@ -6,7 +6,7 @@
 #define ISOBIT_ATTENTION_CPU_HEADS_H
 #endif
 
-#include "cpu/vector.h"
+#include "cpu/rows.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace isobit::attention::HWY_NAMESPACE {
@@ -22,8 +22,7 @@ class Head {
   [[nodiscard]] float operator[](int i) const { return values_[i]; }
 
   void write(void* to, isobit_dtype dtype) const {
-    numerics::with_float_format(
-        dtype, [&]<class Format>(Format) HWY_ATTR { round_values<Format>(values_, width_, to); });
+    store_piece(values_, width_, numerics::Rows::of(to, dtype), 0);
   }
 
   void normalise(const Norm& norm) {
@@ -76,8 +75,7 @@ class Head {
 
  private:
   void read(const void* from, isobit_dtype dtype) {
-    numerics::with_float_format(
-        dtype, [&]<class Format>(Format) HWY_ATTR { widen_values<Format>(from, width_, values_); });
+    load_piece(numerics::Rows::of(from, dtype), 0, width_, values_);
   }
 
   [[nodiscard]] uint32_t peak() const {

@@ -131,6 +131,14 @@ TEST_P(AttentionEverywhere, RandomShapesFollowTheSequence) {
   }
 }
 
+TEST_P(AttentionEverywhere, TheIntegerRouteHasTheSameBitsAndNoFloatVariant) {
+  const Case given = attention_case({.sequences = {{3, 20}}, .width = 16});
+  const Context integers({.backend = GetParam(), .integer_route = 1});
+  tools::BoundCase bound(integers, given);
+  for (const Launch& launch : bound.run()) EXPECT_EQ(launch.variant, "generic");
+  EXPECT_TRUE(bound.frame().outputs_equal(attention_model(given)));
+}
+
 TEST_P(AttentionEverywhere, BothCallsCanBeCaptured) {
   const Case given = attention_case({.sequences = {{1, 200}}, .width = 16});
   expect_outputs_from_graph(given, attention_model(given));
