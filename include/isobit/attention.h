@@ -142,7 +142,8 @@ typedef struct isobit_attention_args {
   int64_t workspace_bytes; /* At least what isobit_attention_workspace_bytes gives. */
 } isobit_attention_args;
 
-/* Reads the sizes, and whether `cache` and `page_table` are null. It serves smaller sizes too. */
+/* Of the pointers, it matters only whether `cache` and `page_offsets` are null. The answer serves
+ * smaller sizes too. */
 ISOBIT_API isobit_status isobit_attention_workspace_bytes(const isobit_attention_args* args,
                                                           int64_t* bytes);
 

@@ -31,7 +31,7 @@ struct Workspace {
 
   static int64_t most_keys(const isobit_attention_args& args) {
     if (args.cache == nullptr) return args.keys;
-    const int64_t pages = args.page_table != nullptr ? args.table_columns : args.listed_pages;
+    const int64_t pages = args.page_offsets == nullptr ? args.table_columns : args.listed_pages;
     return std::min<int64_t>(pages * args.page_size, kMostKeys);
   }
 

@@ -99,6 +99,24 @@ TEST(AttentionArguments, EachFaultOfAnAppendNamesItsArgument) {
   append.expect("64 GiB", [](Args& a) { a.cache_page_stride = int64_t{1} << 35; });
 }
 
+TEST(AttentionArguments, AWorkspaceCanBeSizedBeforeThePagesAreListed) {
+  const int32_t somewhere = 0;
+  isobit_attention_args args{.dtype = ISOBIT_BF16,
+                             .sequences = 1,
+                             .tokens = 1,
+                             .heads = 1,
+                             .kv_heads = 1,
+                             .width = 8,
+                             .page_size = 16,
+                             .cache = &somewhere,
+                             .table_columns = 100};
+  const int64_t early = attention_workspace_bytes(args);
+  args.page_table = args.kv_lengths = &somewhere;
+  EXPECT_EQ(attention_workspace_bytes(args), early);
+  args.table_columns = 1;
+  EXPECT_LT(attention_workspace_bytes(args), early);
+}
+
 TEST(AttentionArguments, ACaseFilesOffsetsAreChecked) {
   Case given = attention_case({.sequences = {{2, 5}, {1, 3}}});
   given.tensors["kv_offsets"] = integers_of({3}, {0, 5, 9});
