@@ -10,7 +10,10 @@
 namespace isobit::mhc {
 
 // Tokens that are projected together, so that the weights are put in order once for all of them.
-inline constexpr int kGroupTokens = 8;
+inline constexpr int kGroupTokens = 96;
+// Up to this many tokens take several slices at a time, so that they read whole pages of weights.
+inline constexpr int kFewTokens = 3;
+inline constexpr int kSpanSlices = 4;
 inline constexpr int kMaxRows = projection_rows(kMaxStreams);
 
 inline int slice_width(const Sizes& sizes, int slice) {

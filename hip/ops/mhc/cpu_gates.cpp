@@ -15,20 +15,23 @@ float sum_slices(const float* sums, int64_t stride, int slices) {
   return sum_in_pairs(bins);
 }
 
+// With kStreams, the compiler can divide several entries at once. 0 takes any number.
+template <int kStreams>
 void sinkhorn(const PreProblem& problem, float* matrix) {
-  const int64_t n = problem.streams;
+  const int64_t n = kStreams != 0 ? kStreams : problem.streams;
+  const float eps = problem.hc_eps;
   for (float* row = matrix; row < matrix + n * n; row += n) {
     const float largest = *std::max_element(row, row + n);
     float sum = 0;
     for (int j = 0; j < n; ++j) sum += row[j] = numerics::exp(row[j] - largest);
-    for (int j = 0; j < n; ++j) row[j] = row[j] / sum + problem.hc_eps;
+    for (int j = 0; j < n; ++j) row[j] = row[j] / sum + eps;
   }
   const auto divide_lines = [&](int64_t between_lines, int64_t within_line) {
     for (int line = 0; line < n; ++line) {
       float* first = matrix + line * between_lines;
       float sum = *first;
       for (int k = 1; k < n; ++k) sum += first[k * within_line];
-      for (int k = 0; k < n; ++k) first[k * within_line] /= sum + problem.hc_eps;
+      for (int k = 0; k < n; ++k) first[k * within_line] /= sum + eps;
     }
   };
   divide_lines(1, n);
@@ -67,7 +70,7 @@ std::array<float, kMaxRows> write_gates(const PreProblem& problem, int64_t token
   float* post = rows.data() + n;
   float* comb = post + n;
   for (int j = 0; j < n; ++j) post[j] = problem.post_mult * numerics::sigmoid(post[j]);
-  sinkhorn(problem, comb);
+  (n == 4 ? sinkhorn<4> : sinkhorn<0>)(problem, comb);
   write_floats(problem.pre, token, rows.data(), n);
   write_floats(problem.post, token, post, n);
   write_floats(problem.comb, token, comb, n * n);

@@ -12,6 +12,25 @@ using namespace simd::HWY_NAMESPACE;
 
 struct alignas(Floats) Slice : std::array<float, kSliceColumns> {};
 
+inline constexpr int kCacheLine = 64;
+
+// Of 16-bit values, `ahead` bytes after `line`.
+HWY_INLINE void prefetch_slice(const void* line, int64_t ahead) {
+  for (int byte = 0; byte < 2 * kSliceColumns; byte += kCacheLine) prefetch(line, ahead + byte);
+}
+
+// The sums of `groups` groups of `size` values take the first places. It reads up to a multiple of
+// 2 * kLanes values.
+HWY_INLINE void sum_groups_in_pairs(float* values, int groups, int size) {
+  for (int count = groups * size / 2; count >= groups; count /= 2) {
+    for (int k = 0; k < count; k += kLanes) {
+      Floats neighbours[2];
+      load_columns(values + 2 * k, neighbours);
+      store(values + k, hn::Add(neighbours[0], neighbours[1]));
+    }
+  }
+}
+
 // Zeros fill the rest of a narrow slice.
 HWY_NOINLINE inline void read_values(isobit_dtype dtype, const void* source, int width,
                                      Slice& values) {
@@ -79,7 +98,8 @@ HWY_INLINE float sum_of_squares(const Slice& values) {
     for (const Floats& column : columns) sums = fused_multiply_add(column, column, sums);
     store(&chains[first], sums);
   }
-  return sum_in_pairs(chains);
+  sum_groups_in_pairs(chains.data(), 1, chains.size());
+  return chains[0];
 }
 
 inline void normalise(const PreProblem& problem, int64_t token) {
@@ -115,9 +135,12 @@ inline void finish_token(const PreProblem& problem, int64_t token) {
     const int width = slice_width(problem, slice);
     Slice streams[kMaxStreams];
     for (int i = 0; i < problem.streams; ++i) {
-      read_values(problem.dtype, problem.residual.at(token, i, begin), width, streams[i]);
+      const void* line = problem.residual.at(token, i, begin);
+      prefetch_slice(line, problem.residual.token_stride);
+      read_values(problem.dtype, line, width, streams[i]);
     }
     Slice sums;
+    prefetch_slice(problem.layer_input.at(token, 0, begin), problem.layer_input.token_stride);
     mix_lines(gates.data(), streams, problem.streams, width, sums);
     write_values(problem.dtype, sums, width, problem.layer_input.at(token, 0, begin));
   }

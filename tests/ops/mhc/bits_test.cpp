@@ -18,6 +18,20 @@ TEST(MhcBitsOnCpu, ConformanceCasesMatchTheModelOnEveryTarget) {
   }
 }
 
+// Few tokens over several spans, more rows than are held at once, and a batch of several rounds.
+TEST(MhcBitsOnCpu, EveryWayOfSharingTheProjectionMatchesTheModel) {
+  for (const auto& [tokens, streams, hidden] :
+       {std::array{3, 3, 1344}, {8, 8, 256}, {13, 5, 290}}) {
+    const Case given = mhc_case({.tokens = tokens, .streams = streams, .hidden = hidden});
+    EXPECT_EQ(difference_on_cpu_targets(given, mhc_model(given)), "") << streams;
+  }
+  const Case few = mhc_case({.tokens = 5, .streams = 1, .hidden = 1030, .sinkhorn_iters = 1});
+  const std::vector<int64_t> tokens = cycle(199, 5);
+  const Tensors got = tools::execute(Context({.backend = ISOBIT_BACKEND_CPU, .cpu_threads = 1}),
+                                     {few.attributes, select_tokens(few.tensors, tokens)});
+  EXPECT_EQ(tools::first_difference(got, select_tokens(mhc_model(few), tokens)), "");
+}
+
 TEST_P(MhcBits, RandomOptionsMatchTheModelUnderEveryVariant) {
   constexpr std::array kNorms{"", "F32", "BF16", "F16"};
   Generator random("mhc options");
