@@ -70,3 +70,42 @@ def test_vllms_order() -> None:
     assert bits(isobit.vllm.hc_head(*head, 0.3, 0.01)) == bits(expected)
     with pytest.raises(ValueError, match="must be equal"):
         isobit.vllm.mhc_pre(residual, *weights, 0.3, 0.01, 0.02, 1.5, 3)
+
+
+@pytest.mark.parametrize("carried", [False, True])
+@pytest.mark.parametrize("narrow", [False, True])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_vllms_delayed_form(carried: bool, narrow: bool, mixed: bool) -> None:
+    given = examples()["mhc_post_pre"]
+    residual, scale, base = given["residual"], given["scale"], given["base"]
+    x = torch.randn(5, 64).bfloat16() if narrow else None
+    fn = given["fn"][:, :64] if narrow else given["fn"]
+    pre_mix, norm = torch.rand(5, 4) if carried else None, given["norm_weight"]
+    post = (given["x"], given["post"][..., None], given["comb"]) if mixed else ()
+    ordered = fn, scale, base, 0.3, 0.01, 0.01, 1.5, 3, pre_mix, x
+
+    out, *found = isobit.vllm.mhc_pre_delayed(residual, *ordered, norm, 0.5, *post)
+    if mixed:
+        assert bits(out) == bits(isobit.mhc_post(given["x"], residual, given["post"], post[2]))
+    else:
+        assert out is residual
+    post_mix, comb_mix, layer_input, next_pre_mix = found
+    assert post_mix.shape == (5, 4, 1)
+    mixes = models.mhc_mixes(out if x is None else x[:, None], fn, 0.3)
+    gates = models.mhc_gates(mixes, scale, base, 4, 0.01, 3, 1.5)
+    for got, expected in zip((next_pre_mix, post_mix[..., 0], comb_mix), gates, strict=True):
+        assert models.relative_error(got, expected) < 1e-5
+    weights = torch.eye(4)[0] if pre_mix is None else pre_mix
+    assert models.relative_error(layer_input, models.collapse(weights, out, norm, 0.5)) < 2**-7
+    if not carried:
+        assert torch.equal(isobit.vllm.mhc_pre_delayed(out, *ordered)[3], out[:, 0])
+
+
+def test_vllms_delayed_form_names_what_is_wrong() -> None:
+    given = examples()["mhc_post_pre"]
+    ordered = *(given[name] for name in ("residual", "fn", "scale", "base")), 0.3, 0.1, 0.1, 2.0, 3
+    with pytest.raises(ValueError, match="needs post_layer_mix and comb_res_mix"):
+        isobit.vllm.mhc_pre_delayed(*ordered, sublayer_out=given["x"])
+    for x in (given["x"][:3], given["x"][:, :63]):
+        with pytest.raises(ValueError, match="x has shape"):
+            isobit.vllm.mhc_pre_delayed(*ordered, x=x)
