@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -19,6 +20,41 @@ int64_t available_cores() {
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
   return std::max(1U, std::thread::hardware_concurrency());
 }
+
+// Where threads wait for a condition on atomics. Waking a thread takes as long as a small model's
+// whole product, and such calls come in runs, so a thread watches for a while before it sleeps.
+class Signal {
+ public:
+  template <class Condition>
+  void await(const Condition& holds) {
+    if (holds()) return;
+    for (const auto end = Clock::now() + kWatch; Clock::now() < end;) {
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#endif
+      if (holds()) return;
+    }
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, holds);
+    --sleepers_;
+  }
+
+  // After a change that may make the condition hold.
+  void raise() {
+    if (sleepers_ == 0) return;
+    const std::scoped_lock lock(mutex_);
+    changed_.notify_all();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::microseconds kWatch{100};
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<int> sleepers_{0};
+};
 
 }  // namespace
 
@@ -53,53 +89,51 @@ class ThreadPool::Workers {
   void help_with(Pieces& pieces) {
     const std::unique_lock owner(owner_, std::try_to_lock);
     if (!owner) return pieces.drain();
-    std::unique_lock lock(state_);
     pieces_ = &pieces;
+    helping_ = kOpen;
     ++generation_;
-    lock.unlock();
-    posted_.notify_all();
+    posted_.raise();
     pieces.drain();
     // Only workers that joined are waited for: one that the system has not woken costs nothing.
-    lock.lock();
-    pieces_ = nullptr;
-    left_.wait(lock, [this] { return helping_ == 0; });
+    helping_ -= kOpen;
+    left_.await([this] { return helping_ == 0; });
   }
 
  private:
+  static constexpr int kOpen = 1 << 30;
+
+  bool join() {
+    for (int seen = helping_; seen >= kOpen;) {
+      if (helping_.compare_exchange_weak(seen, seen + 1)) return true;
+    }
+    return false;
+  }
+
   void serve() {
-    uint64_t served = 0;
-    std::unique_lock lock(state_);
-    while (true) {
-      posted_.wait(lock,
-                   [&] { return stopping_ || (pieces_ != nullptr && generation_ != served); });
-      if (stopping_) return;
+    for (uint64_t served = 0;;) {
+      posted_.await([&] { return generation_ != served; });
       served = generation_;
-      Pieces* pieces = pieces_;
-      ++helping_;
-      lock.unlock();
-      pieces->drain();
-      lock.lock();
-      if (--helping_ == 0) left_.notify_one();
+      if (stopping_) return;
+      if (!join()) continue;
+      pieces_->drain();
+      if (--helping_ == 0) left_.raise();
     }
   }
 
   void stop() {
-    {
-      const std::scoped_lock lock(state_);
-      stopping_ = true;
-    }
-    posted_.notify_all();
+    stopping_ = true;
+    ++generation_;
+    posted_.raise();
     for (std::thread& thread : threads_) thread.join();
   }
 
   std::mutex owner_;  // Held by the caller that the workers are helping.
-  std::mutex state_;
-  std::condition_variable posted_;
-  std::condition_variable left_;
-  Pieces* pieces_ = nullptr;
-  uint64_t generation_ = 0;
-  int helping_ = 0;
-  bool stopping_ = false;
+  Signal posted_;
+  Signal left_;
+  Pieces* pieces_ = nullptr;  // For workers that have joined.
+  std::atomic<uint64_t> generation_{0};
+  std::atomic<int> helping_{0};  // The workers that have joined, plus kOpen while more may.
+  std::atomic<bool> stopping_{false};
   std::vector<std::thread> threads_;
 };
 
