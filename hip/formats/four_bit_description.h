@@ -24,15 +24,23 @@ void check_groups(const gptq::Weight* given, int64_t block_size);
 std::vector<int32_t> order_by_group(const Device& device, const int32_t* g_idx, int64_t inputs,
                                     int64_t block_size, const char* name, isobit_stream stream);
 
+// The formats that are read through `codes`, for arguments that have more of them.
+struct Codes {
+  std::string unless_gptq = "weight.format <= 'ggml_mxfp4'";
+  // After a count of elements, it gives their bytes.
+  std::string bytes =
+      " // 32 * (16 if weight.format <= 'mxfp4' else 17 if weight.format == 'ggml_mxfp4' else 18)";
+};
+
 template <class Args>
-void describe_source(Layout& d, const std::string& step) {
+void describe_source(Layout& d, const std::string& step, const Codes& codes = {}) {
   d.nested<gptq::Weight>(FIELD(gptq), "gptq_weight", gptq::describe_weight).optional();
   d.reserved(FIELD(reserved));
 
   const std::string is_lut = "weight.format <= 'table_16'";
   const std::string is_mxfp4 = "weight.format == 'mxfp4'";
   const std::string is_gptq = "weight.format == 'gptq'";
-  const std::string has_codes = "weight.format <= 'ggml_mxfp4' and weight.format != 'gptq'";
+  const std::string has_codes = codes.unless_gptq + " and weight.format != 'gptq'";
   const auto only_if = [&](const std::string& used, const char* name) {
     d.rule(concat(used, " or not ", name),
            concat(name, " is set, but weight.format does not use it"));
@@ -54,11 +62,9 @@ void describe_source(Layout& d, const std::string& step) {
   const std::string reads = "weight.outputs and weight.inputs";
   const std::string first = "(first_output * source_inputs + first_input)";
   const std::string end = "(first_output + weight.outputs) * source_inputs";
-  const std::string bytes =
-      " // 32 * (16 if weight.format <= 'mxfp4' else 17 if weight.format == 'ggml_mxfp4' else 18)";
-  d.input(FIELD(codes), "any", end + bytes)
+  d.input(FIELD(codes), "any", end + codes.bytes)
       .flat()
-      .read_from(first + bytes)
+      .read_from(first + codes.bytes)
       .only_when(concat(has_codes, " and ", reads));
   d.input(FIELD(scales), "u8 e8m0", concat(end, " // 32"))
       .flat()

@@ -29,6 +29,21 @@ ISOBIT_DEVICE uint32_t multiply_halves(uint32_t a, [[maybe_unused]] uint32_t b) 
   return a;
 }
 
+// a * b + c, rounded once.
+ISOBIT_DEVICE uint32_t multiply_add_halves(uint32_t a, [[maybe_unused]] uint32_t b,
+                                           [[maybe_unused]] uint32_t c) {
+#if ISOBIT_NVIDIA_CODE
+  asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+#elif ISOBIT_AMD_CODE
+  a = __builtin_bit_cast(uint32_t, __builtin_elementwise_fma(__builtin_bit_cast(HalfPair, a),
+                                                             __builtin_bit_cast(HalfPair, b),
+                                                             __builtin_bit_cast(HalfPair, c)));
+#elif ISOBIT_SIMULATED
+  a = sim::multiply_add_halves(a, b, c);
+#endif
+  return a;
+}
+
 ISOBIT_DEVICE uint32_t subtract_halves(uint32_t a, [[maybe_unused]] uint32_t b) {
 #if ISOBIT_NVIDIA_CODE
   asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));

@@ -22,6 +22,15 @@ enum {
   ISOBIT_LINEAR_GGML_Q4_0 = 6,
   ISOBIT_LINEAR_GGML_IQ4_NL = 7,
   ISOBIT_LINEAR_GGML_MXFP4 = 8,
+  /* 16 plus ggml's number for the type. These seven have not run on a GPU, and until they have,
+   * their packed bytes and the bits of their products are provisional. */
+  ISOBIT_LINEAR_GGML_Q4_1 = 19,
+  ISOBIT_LINEAR_GGML_Q5_0 = 22,
+  ISOBIT_LINEAR_GGML_Q5_1 = 23,
+  ISOBIT_LINEAR_GGML_Q8_0 = 24,
+  ISOBIT_LINEAR_GGML_Q4_K = 28,
+  ISOBIT_LINEAR_GGML_Q5_K = 29,
+  ISOBIT_LINEAR_GGML_Q6_K = 30,
   ISOBIT_LINEAR_DENSE = 32, /* f32, f16 or bf16. */
   ISOBIT_LINEAR_FP8 = 33,   /* E4M3. */
   ISOBIT_LINEAR_INT8 = 34,
@@ -43,7 +52,8 @@ typedef struct isobit_linear_weight {
   int64_t outputs; /* N. */
   int64_t inputs;  /* K, at most 2^20. */
   /* The inputs that share a scale, or -1 for a whole row. 0 for a dense weight. For the first eight
-   * formats, as in isobit_matmul_weight. */
+   * formats, as in isobit_matmul_weight. For ggml's, 0 or the format's own: 32, and 256 for a
+   * K-quant. K must be a multiple of that. */
   int64_t block_size;
   int64_t experts;   /* The matrices of the grouped form, at most 4096. 0 for a plain weight. */
   int32_t reordered; /* 1 if the source has act-order. Not with experts. */
@@ -78,7 +88,8 @@ typedef struct isobit_linear_pack_args {
   const int32_t* zero_points; /* Asymmetric int4: [ceil(N / 8), ceil(K / block_size)] words. */
   const int32_t* g_idx;       /* Int4 with act-order: [K], the block of each input. */
 
-  /* The first eight formats: as in isobit_matmul_pack_args, with no need of alignment. */
+  /* The first eight formats: as in isobit_matmul_pack_args, with no need of alignment. All of
+   * ggml's formats have their rows of blocks in `codes`, as a GGUF file stores them. */
   const void* codes;
   const uint8_t* scales;
   const float* table;

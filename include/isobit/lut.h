@@ -49,13 +49,24 @@ ISOBIT_API isobit_status isobit_lut_dequantize(const isobit_context* context,
 
 /* The values are those of ggml's own enum ggml_type. */
 typedef int32_t isobit_ggml_type;
-enum { ISOBIT_GGML_Q4_0 = 2, ISOBIT_GGML_IQ4_NL = 20, ISOBIT_GGML_MXFP4 = 39 };
+enum {
+  ISOBIT_GGML_Q4_0 = 2,
+  ISOBIT_GGML_Q4_1 = 3, /* From here to Q6_K, the kernel has not run on a GPU. */
+  ISOBIT_GGML_Q5_0 = 6,
+  ISOBIT_GGML_Q5_1 = 7,
+  ISOBIT_GGML_Q8_0 = 8,
+  ISOBIT_GGML_Q4_K = 12,
+  ISOBIT_GGML_Q5_K = 13,
+  ISOBIT_GGML_Q6_K = 14,
+  ISOBIT_GGML_IQ4_NL = 20,
+  ISOBIT_GGML_MXFP4 = 39
+};
 
 typedef struct isobit_ggml_dequantize_args {
   size_t struct_size;
   isobit_ggml_type type;
   isobit_dtype dtype;
-  const void* blocks; /* Of 32 elements, as a GGUF file stores them. */
+  const void* blocks; /* Of 32 elements, or 256 for a K-quant, as a GGUF file stores them. */
   int64_t first;      /* In elements, as for isobit_lut_dequantize. */
   int64_t count;
   void* out;

@@ -70,6 +70,7 @@ def test_constants_are_the_headers() -> None:
         ("nvfp4_", capi.NVFP4_SCALINGS),
         ("gptq_", capi.GPTQ_FORMATS | capi.GPTQ_LAYOUTS),
         ("matmul_", capi.MATMUL_FORMATS),
+        ("linear_", capi.LINEAR_FORMATS),
         ("rope_scaling_", capi.ROPE_SCALINGS),
         ("ngram_", capi.NGRAM_COMBINES | capi.NGRAM_BARRIERS),
         ("ngram_fault_", capi.NGRAM_FAULTS | {"bytes": capi.FAULT_BYTES}),

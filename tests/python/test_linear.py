@@ -7,7 +7,9 @@ from test_matmul import FORMATS, K, N, source
 
 import isobit
 from isobit import LinearWeight
+from isobit.capi import GGML_INTEGER_TYPES
 from isobit.examples import bits, map_tensors
+from isobit.ops.lut import GGML_BLOCK_BYTES, ggml_block_size
 
 OWN_FORMATS = ["dense", "fp8", "int8", "odd_blocks", "int4", "int4_zeros", "int4_act_order"]
 
@@ -20,6 +22,14 @@ def nibbles(values):
 
 def made(format):
     """A way of packing, its arguments, and the [N, K] weight that they stand for."""
+    if format in GGML_INTEGER_TYPES:
+        blocks = torch.randint(256, (N, K // ggml_block_size(format), GGML_BLOCK_BYTES[format]))
+        # The high bytes of the f16 factors: finite, and such that the values lie about zero.
+        blocks[..., -1 if format == "q6_k" else 1] = 0x20
+        blocks[..., 3] = {"q4_1": 0xAC, "q5_1": 0xB0, "q4_k": 0x2C}.get(format, 0x30)
+        blocks = blocks.to(torch.uint8)
+        values = isobit.ggml_dequantize(blocks, (N, K), format, torch.float32)
+        return LinearWeight.ggml, [blocks, (N, K), format], {}, values
     if format not in OWN_FORMATS:
         pack, args, keywords, values = source(format)
         return getattr(LinearWeight, pack.__name__.removeprefix("pack_")), args, keywords, values
@@ -49,7 +59,7 @@ def moved(arguments, device):
     return map_tensors(lambda tensor: tensor.to(device), arguments)
 
 
-@pytest.mark.parametrize("format", OWN_FORMATS + FORMATS)
+@pytest.mark.parametrize("format", [*OWN_FORMATS, *FORMATS, *GGML_INTEGER_TYPES])
 def test_each_format_is_near_f64_and_has_the_cpus_bits(format, device):
     pack, args, keywords, values = made(format)
     on_cpu, weight = pack(*args, **keywords), pack(*moved(args, device), **moved(keywords, device))

@@ -17,7 +17,7 @@ from isobit.examples import bits, map_tensors
 
 N, K = 40, 1024
 SHARDABLE = ["nf4", "fp4", "table_16", "nested", "v1", "v2", "awq", "mxfp4"]
-SHARDABLE += [f"ggml_{kind}" for kind in isobit.capi.GGML_TYPES]
+SHARDABLE += [f"ggml_{kind}" for kind in isobit.capi.GGML_TABLE_TYPES]
 FORMATS = [*SHARDABLE, "act_order", "one_group"]
 
 

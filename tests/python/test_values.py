@@ -48,11 +48,18 @@ def test_int8_rows() -> None:
     assert bits(found) == bits(q * scb[:, None] * (1 / 127))
 
 
-@pytest.mark.parametrize("kind", isobit.capi.GGML_TYPES)
+@pytest.mark.parametrize("kind", isobit.capi.GGML_TABLE_TYPES)
 def test_ggml_dequantize(kind: str) -> None:
     blocks, values = models.random_ggml(kind, 5)
     found = isobit.ggml_dequantize(blocks, (2, 50), kind, torch.float16, first=33)
     assert bits(found) == bits(values[33:133].view(2, 50).half())
+
+
+def test_ggml_dequantize_of_q8_0() -> None:
+    scales, codes = torch.randn(5, 1).half(), random_bytes(5, 32)
+    blocks = torch.cat([scales.view(torch.uint8), codes], 1)
+    found = isobit.ggml_dequantize(blocks, (5, 32), "q8_0", torch.float32)
+    assert bits(found) == bits(codes.view(torch.int8) * scales.float())
 
 
 def test_mxfp4_and_nvfp4() -> None:

@@ -3,6 +3,7 @@
 
 #include "base/float_mode.h"
 #include "base/thread_pool.h"
+#include "ops/linear/ggml_source.h"
 #include "ops/linear/operators.h"
 #include "ops/linear/source.h"
 #include "ops/linear/values.h"
@@ -45,7 +46,7 @@ void round_slot(const Rounding& work, int32_t slot) {
   steps_to_ratios(rounded, chunks, slot, unit);
 }
 
-// For a coded weight, the lengths of the four quarters stand in for the values.
+// For a coded weight, the lengths of its quarters or blocks stand in for the values.
 void values_of(const Packing& packing, const Entries& entries, int32_t output, int chunk,
                Chunk& values) {
   const bool present = output < packing.weight.outputs;
@@ -61,7 +62,13 @@ void values_of(const Packing& packing, const Entries& entries, int32_t output, i
     return;
   }
   for (int q = 0; q < kQuarters; ++q) {
-    values[q] = CodedQuarter(packing, entries, output, first + q * kQuarterInputs).length();
+    if (has_ggml_integers(packing.format)) {
+      const GgmlQuarter codes(packing, output, first + q * kQuarterInputs);
+      values[q] = codes.length(0);
+      values[kQuarters + q] = codes.length(1);
+    } else {
+      values[q] = CodedQuarter(packing, entries, output, first + q * kQuarterInputs).length();
+    }
   }
 }
 
@@ -91,7 +98,11 @@ void pack_output(const Packing& packing, const Entries& entries, int32_t output)
       continue;
     }
     for (int first = chunk * kChunk; first < (chunk + 1) * kChunk; first += kQuarterInputs) {
-      CodedQuarter(packing, entries, output, first).write(step, record);
+      if (has_ggml_integers(packing.format)) {
+        GgmlQuarter(packing, output, first).write(step, record);
+      } else {
+        CodedQuarter(packing, entries, output, first).write(step, record);
+      }
     }
   }
 }

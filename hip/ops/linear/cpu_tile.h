@@ -1,6 +1,6 @@
 // One tile of outputs for a batch of rows, on the CPU. Each record is decoded once, and stays in
 // the first-level cache while the batch's rows pass it. Totals are in the order of a record's rows.
-#include "ops/linear/cpu_sums.h"
+#include "ops/linear/cpu_one_row.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace isobit::linear::HWY_NAMESPACE {
@@ -16,25 +16,36 @@ inline void decode_band(const Rounded& rounded, int chunk, int32_t slot, WholeBa
   decode_band(*slab, row, band);
 }
 
+HWY_INLINE void add_sums(const RowTotals<int32_t>& sums, float stored_ratio,
+                         RowTotals<int32_t>& totals) {
+  const Floats origin = repeat(numerics::kWholeOrigin);
+  const Floats ratio = repeat(stored_ratio * (numerics::kGridOne * numerics::kGridOne));
+  ISOBIT_UNROLL(4)
+  for (int n = 0; n < kTileOutputs; n += kLanes) {
+    const Floats sum = hn::ConvertTo(kLanesOf<float>, load(kLanesOf<int32_t>, &sums[n]));
+    const Words term =
+        hn::Sub(hn::BitCast(kLanesOf<uint32_t>, fused_multiply_add(sum, ratio, origin)),
+                hn::BitCast(kLanesOf<uint32_t>, origin));
+    store(&totals[n], hn::Add(load(kLanesOf<uint32_t>, &totals[n]), term));
+  }
+}
+
 inline void add_band(const Product& product, int chunk, int32_t slot, int rows,
                      const WholeRecord* w, RowTotals<int32_t>* totals) {
   WholeBand x;
   Sums sums;
   decode_band(product.rounded, chunk, slot, x);
   sum_band(x, *w, rows, sums);
-  const Floats origin = repeat(numerics::kWholeOrigin);
   const float* ratios = product.rounded.ratio(chunk, slot);
-  for (int row = 0; row < rows; ++row) {
-    const Floats ratio = repeat(ratios[row] * (numerics::kGridOne * numerics::kGridOne));
-    ISOBIT_UNROLL(4)
-    for (int n = 0; n < kTileOutputs; n += kLanes) {
-      const Floats sum = hn::ConvertTo(kLanesOf<float>, load(kLanesOf<int32_t>, &sums.of[row][n]));
-      const Words term =
-          hn::Sub(hn::BitCast(kLanesOf<uint32_t>, fused_multiply_add(sum, ratio, origin)),
-                  hn::BitCast(kLanesOf<uint32_t>, origin));
-      store(&totals[row][n], hn::Add(load(kLanesOf<uint32_t>, &totals[row][n]), term));
-    }
-  }
+  for (int row = 0; row < rows; ++row) add_sums(sums.of[row], ratios[row], totals[row]);
+}
+
+inline void add_one_row(const Product& product, int chunk, int32_t slot, const uint8_t* record,
+                        const WholeTable& table, RowTotals<int32_t>& totals) {
+  const WholeRow x(*product.rounded.slab(chunk, slot), slot % kSlabRows);
+  RowTotals<int32_t> sums;
+  sum_one_row(product.weight, record, table, x, sums);
+  add_sums(sums, *product.rounded.ratio(chunk, slot), totals);
 }
 
 inline void add_band(const Product& product, int chunk, int32_t slot, int rows,
@@ -121,6 +132,12 @@ void multiply_tile(const Product& product, const Batch& batch, int32_t tile) {
   std::memset(totals, 0, batch.count * sizeof totals[0]);
   WholeRecord w[kTerms];
   for (int chunk = 0; chunk < weight.chunks(); ++chunk, record += bytes) {
+    if constexpr (kTerms == 1) {
+      if (batch.count == 1 && takes_one_row(weight)) {
+        add_one_row(product, chunk, batch.first_slot, record, table, totals[0]);
+        continue;
+      }
+    }
     decode_record(weight, record, table, w[0]);
     if constexpr (kTerms == 2) {
       if (weight.has_second_term()) decode_dense(record + code_bytes(Coding::kDense), w[1]);

@@ -42,17 +42,25 @@ struct PairTable {
 template <Coding kCoding>
 class Decoder {
  public:
-  // The addresses are those of code_offset and scale_offset in a record.
+  // The addresses are those of word_offset and scale_offset in a record.
   ISOBIT_DEVICE Decoder(const uint8_t* codes, const uint8_t* block, bool odd_output) {
-    ISOBIT_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      codes_[v] = platform::load_aligned<platform::Vector>(codes + code_offset(0, 0, v));
+    if constexpr (has_gaps(kCoding)) {
+      ISOBIT_UNROLL
+      for (int i = 0; i < code_bits(kCoding); ++i) {
+        codes_[i / 4].word[i % 4] =
+            platform::load_aligned<uint32_t>(codes + word_offset(kCoding, 0, 0, i));
+      }
+    } else {
+      ISOBIT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        codes_[v] = platform::load_aligned<platform::Vector>(codes + code_offset(0, 0, v));
+      }
     }
     const auto scales = platform::load_words<scale_bytes(kCoding) / 4>(block);
     const uint32_t twice = odd_output ? 0x3232 : 0x1010;
     multiplier_ = platform::permute_bytes(scales.word[0], 0, twice);
-    if constexpr (kCoding == Coding::kZeroPoint) {
-      zero_ = platform::permute_bytes(scales.word[1], 0, twice);
+    if constexpr (scale_bytes(kCoding) == 8) {
+      second_ = platform::permute_bytes(scales.word[1], 0, twice);
     }
   }
 
@@ -63,13 +71,31 @@ class Decoder {
     using platform::subtract_halves;
     const int index = pair / kPairsInWord;
     const int field = pair % kPairsInWord;
-    const uint32_t word = codes_[index / 4].word[index % 4];
-    if constexpr (kCoding == Coding::kZeroPoint) {
+    const uint32_t word =
+        code_word(kCoding, index, [&](int i) { return codes_[i / 4].word[i % 4]; });
+    if constexpr (kCoding == Coding::kInt6) {
+      return multiply_halves(subtract_halves(word >> (8 * field) & 0x003f003f, 0x00200020),
+                             pair < kPairs / 2 ? multiplier_ : second_);
+    } else if constexpr (is_ggml(kCoding)) {
+      // Every other field stays in place, as for zero points below.
+      constexpr int kBits = code_bits(kCoding);
+      constexpr uint32_t kBoth = 0x00010001;
+      const int shift = field % 2 * kBits;
+      const uint32_t codes = word >> (field / 2 * 2 * kBits) & ((1U << kBits) - 1) * kBoth << shift;
+      const uint32_t multiplier =
+          shift == 0 ? multiplier_ : multiply_halves(multiplier_, (15U - kBits) * kBoth << 10);
+      if constexpr (has_offset(kCoding)) {
+        return platform::multiply_add_halves(codes, multiplier, second_);
+      } else {
+        return multiply_halves(subtract_halves(codes, fixed_zero(kCoding) * kBoth << shift),
+                               multiplier);
+      }
+    } else if constexpr (kCoding == Coding::kZeroPoint) {
       // High nibbles stay in place, which saves a shift. Where a sixteenth of the multiplier is not
       // exact, every value is zero either way.
       const int shift = field % 2 * 4;
       return multiply_halves(
-          subtract_halves(word >> (field / 2 * 8) & 0x000f000fU << shift, zero_ << shift),
+          subtract_halves(word >> (field / 2 * 8) & 0x000f000fU << shift, second_ << shift),
           shift == 0 ? multiplier_ : multiply_halves(multiplier_, 0x2c002c00));
     } else if constexpr (kCoding == Coding::kTable) {
       return multiply_halves(table.at(word, field), multiplier_);
@@ -86,12 +112,12 @@ class Decoder {
   }
 
  private:
-  static constexpr int kVectors = code_bits(kCoding) / 4;
-  static constexpr int kPairsInWord = 16 / code_bits(kCoding);
+  static constexpr int kVectors = ceil_div(code_bits(kCoding), 4);
+  static constexpr int kPairsInWord = pairs_in_word(kCoding);
 
   platform::Vector codes_[kVectors];
   uint32_t multiplier_;
-  uint32_t zero_ = 0;
+  uint32_t second_ = 0;  // The zero, the offset or the second multiplier.
 };
 
 }  // namespace ISOBIT_TARGET

@@ -2,6 +2,7 @@
 #include "runtime/description.h"
 
 #include "formats/four_bit_description.h"
+#include "formats/ggml_description.h"
 #include "ops/linear/api.h"
 #include "ops/linear/operators.h"
 
@@ -71,7 +72,10 @@ void describe_pack(Description& d) {
   d.count(FIELD(expert));
   d.rule("expert < max(weight.experts, 1)",
          "expert is {expert}, but weight.experts is {weight.experts}");
-  four_bit::describe_source<Args>(d, "max(weight.block_size, 1)");
+  four_bit::describe_source<Args>(
+      d, "max(weight.block_size, 1)",
+      {"weight.format < 'dense'", concat(" // ", ggml::block_values("weight.format", "ggml_"),
+                                         " * ", ggml::block_bytes("weight.format", "ggml_", 16))});
   d.rule("weight.format >= 'dense' or gptq or source_inputs % weight.block_size == 0",
          "the source has {source_inputs} inputs, which is not a multiple of the block size "
          "({weight.block_size})");

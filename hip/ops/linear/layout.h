@@ -3,11 +3,11 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "formats/rounded.h"
 #include "numerics/grid.h"
 #include "numerics/indexing.h"
+#include "ops/linear/codings.h"
 
 namespace isobit::linear {
 
@@ -24,57 +24,43 @@ ISOBIT_HOST_DEVICE constexpr int output_of_row(int row) {
   return (row & 48) | (row & 7) << 1 | (row >> 3 & 1);
 }
 
-// How a record gives values on the grid. But for the first, a value is an entry times its block's
-// multiplier, in one f16 multiplication.
-enum class Coding : int32_t {
-  kDense,      // Slabs; at high precision, then those of the second term.
-  kZeroPoint,  // Four bits, less the block's zero.
-  kTable,      // Four bits that index the header's entries.
-  kInt8,       // Eight bits, less 128.
-  kFloat8,     // E4M3.
-};
-
-// Calls body(std::integral_constant<Coding, coding>).
-template <class Body>
-ISOBIT_HOST_DEVICE void with_coding(Coding coding, const Body& body) {
-  if (coding == Coding::kDense) return body(std::integral_constant<Coding, Coding::kDense>{});
-  if (coding == Coding::kZeroPoint)
-    return body(std::integral_constant<Coding, Coding::kZeroPoint>{});
-  if (coding == Coding::kTable) return body(std::integral_constant<Coding, Coding::kTable>{});
-  if (coding == Coding::kInt8) return body(std::integral_constant<Coding, Coding::kInt8>{});
-  body(std::integral_constant<Coding, Coding::kFloat8>{});
-}
-
-ISOBIT_HOST_DEVICE constexpr int code_bits(Coding coding) {
-  if (coding == Coding::kDense) return 16;
-  return coding == Coding::kZeroPoint || coding == Coding::kTable ? 4 : 8;
-}
-// Where a word has its code i. But for a table's, a pair's codes lie half a word apart.
-ISOBIT_HOST_DEVICE constexpr int code_shift(Coding coding, int i) {
-  return coding == Coding::kTable ? 4 * i : i % 2 * 16 + i / 2 * code_bits(coding);
-}
+template <Among kAmong = Among::kAll>
 ISOBIT_HOST_DEVICE constexpr int code_bytes(Coding coding) {
-  return kTileOutputs * kChunk * code_bits(coding) / 8;
+  return kTileOutputs * kChunk * code_bits<kAmong>(coding) / 8;
 }
 
-// Codes lie as [16 bytes of a quarter][row][quarter]. After them, each pair of neighbouring
-// outputs and each block has two f16 multipliers, and for kZeroPoint two zeros.
+// Codes lie as [16 bytes of a quarter][row][quarter], or with gaps as [word][row][quarter]. After
+// them, each pair of neighbouring outputs and each block has two f16 multipliers. Two zeros, two
+// offsets on the grid or the multipliers of a second half may follow those.
+template <Among kAmong = Among::kAll>
 ISOBIT_HOST_DEVICE constexpr int scale_bytes(Coding coding) {
+  if (is_ggml<kAmong>(coding)) return coding == Coding::kInt5 ? 4 : 8;
   if (coding == Coding::kDense) return 0;
   return coding == Coding::kZeroPoint ? 8 : 4;
 }
+template <Among kAmong = Among::kAll>
 ISOBIT_HOST_DEVICE constexpr int record_bytes(Coding coding, int blocks) {
-  return code_bytes(coding) + kTileOutputs / 2 * blocks * scale_bytes(coding);
+  return code_bytes<kAmong>(coding) + kTileOutputs / 2 * blocks * scale_bytes<kAmong>(coding);
 }
 
 ISOBIT_HOST_DEVICE constexpr int code_offset(int output, int quarter, int vector) {
   return 16 * ((vector * kTileOutputs + row_of_output(output)) * kQuarters + quarter);
+}
+ISOBIT_HOST_DEVICE constexpr int word_offset(Coding coding, int output, int quarter, int word) {
+  if (has_gaps(coding)) return code_offset(output, quarter, word) / 4;
+  return code_offset(output, quarter, word / 4) + word % 4 * 4;
 }
 // Of the scales of this output and its neighbour.
 ISOBIT_HOST_DEVICE constexpr int scale_offset(Coding coding, int output, int quarter,
                                               int block_shift) {
   return code_bytes(coding) +
          ((output / 2 * kQuarters + quarter) >> block_shift) * scale_bytes(coding);
+}
+
+// Only a block whose entries are all zero can reach the limit.
+ISOBIT_HOST_DEVICE uint16_t rounded_multiplier(float exact) {
+  using namespace numerics;
+  return magnitude_bits(exact) < bits_of(4096) ? F16::round(exact) : 0;
 }
 
 // The start of a packed weight. Then come the input that each packed column stands for, if they can
@@ -100,8 +86,9 @@ struct Weight {
   [[nodiscard]] ISOBIT_HOST_DEVICE bool has_second_term() const {
     return terms == 2 && coding == Coding::kDense;
   }
+  template <Among kAmong = Among::kAll>
   [[nodiscard]] ISOBIT_HOST_DEVICE int record_bytes() const {
-    return linear::record_bytes(coding, blocks()) * (has_second_term() ? 2 : 1);
+    return linear::record_bytes<kAmong>(coding, blocks()) * (has_second_term() ? 2 : 1);
   }
   [[nodiscard]] ISOBIT_HOST_DEVICE const int32_t* order(const uint8_t* packed) const {
     return reordered ? reinterpret_cast<const int32_t*>(packed + sizeof(Header)) : nullptr;
@@ -109,8 +96,9 @@ struct Weight {
   [[nodiscard]] ISOBIT_HOST_DEVICE int64_t steps_offset(int64_t tile) const {
     return kLineBytes + (reordered ? 4 * kChunk * chunks() : 0) + 4 * kTileOutputs * tile;
   }
+  template <Among kAmong = Among::kAll>
   [[nodiscard]] ISOBIT_HOST_DEVICE int64_t record_offset(int64_t tile, int chunk) const {
-    return steps_offset(all_tiles()) + (tile * chunks() + chunk) * record_bytes();
+    return steps_offset(all_tiles()) + (tile * chunks() + chunk) * record_bytes<kAmong>();
   }
   [[nodiscard]] ISOBIT_HOST_DEVICE int64_t packed_bytes() const {
     return record_offset(all_tiles(), 0);

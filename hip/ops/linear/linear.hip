@@ -39,8 +39,14 @@ void multiply_in_tiles(const Call& call, const Multiplication& work) {
   constexpr TileShape kShape = kVariants[kVariant].tile;
   constexpr int64_t kMostBlocks = 1 << 20;
   const int64_t items = int64_t{prepare_x(call, work, kShape.slots)} * work.product.weight.tiles();
-  platform::launch<Op, kVariant, TileKernel<kShape, kWide>>(call, {std::min(items, kMostBlocks)},
-                                                            work.product);
+  const int64_t blocks = std::min(items, kMostBlocks);
+  if (is_ggml(work.product.weight.coding)) {
+    platform::launch<Op, kVariant, TileKernel<kShape, kWide, Among::kGgml>>(call, {blocks},
+                                                                            work.product);
+  } else {
+    platform::launch<Op, kVariant, TileKernel<kShape, kWide, Among::kCommon>>(call, {blocks},
+                                                                              work.product);
+  }
 }
 
 // One block stays on each multiprocessor. Fewer will do if they take no more rounds.
@@ -53,6 +59,12 @@ void multiply_in_rings(const Call& call, const Multiplication& work) {
                               ? std::min(plan.items(), most)
                               : ceil_div(plan.items(), ceil_div(plan.items(), most));
   platform::launch<Op, kVariant, RingKernel<kCoding, kShape>>(call, {blocks}, work.product);
+}
+
+template <int kVariant, Coding... kCodings>
+void multiply_codes(const Call& call, const Multiplication& work) {
+  const Coding coding = work.product.weight.coding;
+  ((coding == kCodings ? multiply_in_rings<kVariant, kCodings>(call, work) : void()), ...);
 }
 
 template <int kVariant>
@@ -68,11 +80,8 @@ void multiply(const Call& call, const Multiplication& work) {
   if constexpr (kServes == Serves::kDense) {
     multiply_in_rings<kVariant, Coding::kDense>(call, work);
   } else if constexpr (kServes == Serves::kCoded) {
-    if (weight.coding == Coding::kZeroPoint)
-      multiply_in_rings<kVariant, Coding::kZeroPoint>(call, work);
-    if (weight.coding == Coding::kTable) multiply_in_rings<kVariant, Coding::kTable>(call, work);
-    if (weight.coding == Coding::kInt8) multiply_in_rings<kVariant, Coding::kInt8>(call, work);
-    if (weight.coding == Coding::kFloat8) multiply_in_rings<kVariant, Coding::kFloat8>(call, work);
+    multiply_codes<kVariant, Coding::kZeroPoint, Coding::kTable, Coding::kInt8, Coding::kFloat8,
+                   Coding::kOffset4, Coding::kOffset5, Coding::kInt5, Coding::kInt6>(call, work);
   } else {
     multiply_in_tiles<kVariant, false>(call, work);
   }

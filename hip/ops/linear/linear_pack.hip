@@ -64,6 +64,7 @@ void pack_from(const Call& call, const Packing& packing) {
 
 void launch_pack(const Call& call, const Packing& packing) {
   if (packing.format == ISOBIT_LINEAR_DENSE) return pack_from<PackFrom::kFloats>(call, packing);
+  if (has_ggml_integers(packing.format)) return pack_from<PackFrom::kGgml>(call, packing);
   if (packing.weight.coding != Coding::kDense) return pack_from<PackFrom::kCodes>(call, packing);
   pack_from<PackFrom::kScaledCodes>(call, packing);
 }

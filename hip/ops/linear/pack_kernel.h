@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "ops/linear/ggml_source.h"
 #include "ops/linear/quarter.h"
 #include "ops/linear/row_block.h"
 #include "ops/linear/source.h"
@@ -11,13 +12,14 @@
 namespace isobit::linear {
 inline namespace ISOBIT_TARGET {
 
-enum class PackFrom { kFloats, kCodes, kScaledCodes };
+enum class PackFrom { kFloats, kCodes, kScaledCodes, kGgml };
 
 template <PackFrom kFrom>
 struct PackKernel {
   static constexpr int kThreads = RowBlock::kThreads;
   static constexpr int kMinBlocks = kFrom == PackFrom::kFloats ? 3 : 1;
   static constexpr bool kWritesWeights = true;
+  static constexpr Among kAmong = kFrom == PackFrom::kGgml ? Among::kAll : Among::kCommon;
   using Params = Packing;
 
   struct Shared {
@@ -35,6 +37,8 @@ struct PackKernel {
     const bool present = output < packing.weight.outputs;
     if constexpr (kFrom == PackFrom::kCodes) {
       return CodedQuarter(packing, entries, output, first);
+    } else if constexpr (kFrom == PackFrom::kGgml) {
+      return GgmlQuarter(packing, output, first);
     } else if constexpr (kFrom == PackFrom::kFloats) {
       return Quarter(packing.dense, present ? output : -1, first);
     } else {
@@ -49,6 +53,9 @@ struct PackKernel {
   ISOBIT_DEVICE static float step_of(const CodedQuarter& codes) {
     return step_of_four<1>({codes.length()});
   }
+  ISOBIT_DEVICE static float step_of(const GgmlQuarter& codes) {
+    return step_of_four<2>({codes.length(0), codes.length(1)});
+  }
 
   ISOBIT_DEVICE static void write(const Quarter& values, float step, const Weight& weight, int row,
                                   uint8_t* record) {
@@ -56,7 +63,8 @@ struct PackKernel {
     values.write(step, row % kSlabRows, RowBlock::quarter(), *slab,
                  weight.has_second_term() ? slab + kTileOutputs / kSlabRows : nullptr);
   }
-  ISOBIT_DEVICE static void write(const CodedQuarter& codes, float step, const Weight& /*weight*/,
+  template <class Codes>
+  ISOBIT_DEVICE static void write(const Codes& codes, float step, const Weight& /*weight*/,
                                   int /*row*/, uint8_t* record) {
     codes.write(step, record);
   }
@@ -84,7 +92,7 @@ struct PackKernel {
         if (pass == 0) {
           step = numerics::larger_step(step, step_of(values));
         } else if (chunk < weight.chunks()) {
-          write(values, step, weight, row, packing.record_of(output, chunk));
+          write(values, step, weight, row, packing.record_of<kAmong>(output, chunk));
         }
       });
       if (pass == 1) return;

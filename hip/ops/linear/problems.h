@@ -49,9 +49,10 @@ struct Packing {
     return reinterpret_cast<float*>(packed() +
                                     weight.steps_offset(args.expert * weight.tiles()))[output];
   }
+  template <Among kAmong = Among::kAll>
   [[nodiscard]] ISOBIT_HOST_DEVICE uint8_t* record_of(int32_t output, int chunk) const {
-    return packed() +
-           weight.record_offset(args.expert * weight.tiles() + output / kTileOutputs, chunk);
+    return packed() + weight.record_offset<kAmong>(
+                          args.expert * weight.tiles() + output / kTileOutputs, chunk);
   }
 };
 

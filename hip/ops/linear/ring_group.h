@@ -27,7 +27,7 @@ class RingGroup {
         rings_(storage.rings[team_]),
         x_(rings_.x_gates),
         weights_(rings_.weight_gates, place_),
-        codes_(platform::opaque(code_offset(2 * output_pair(), quarter(), 0))),
+        codes_(platform::opaque(word_offset(kCoding, 2 * output_pair(), quarter(), 0))),
         scales_(platform::opaque(
             scale_offset(kCoding, 2 * output_pair(), quarter(), product.weight.block_shift))) {
     if constexpr (kCoding == Coding::kTable) {
@@ -104,8 +104,8 @@ class RingGroup {
       ISOBIT_UNROLL
       for (int row = 0; row < 2; ++row) {
         const uint8_t* record = rings_.weights[operand.stage].bytes;
-        const Decoder<kCoding> decoder(record + codes_ + code_offset(row, 0, 0), record + scales_,
-                                       row == 1);
+        const Decoder<kCoding> decoder(record + codes_ + word_offset(kCoding, row, 0, 0),
+                                       record + scales_, row == 1);
         ISOBIT_UNROLL
         for (int pair = 0; pair < kPairs; ++pair) {
           operand.rows[pair / 2][pair % 2][row] = decoder.values(pair, storage_.table);

@@ -96,11 +96,11 @@ struct RingStorage {
     Rings& own = rings[team];
     device::RingCursor x(own.x_gates);
     device::RingCursor weights(own.weight_gates);
-    const uint32_t bytes = product.weight.record_bytes();
+    const uint32_t bytes = product.weight.record_bytes<set_of(kCoding)>();
     bool in_turn = product.is_grouped() || kShape.waves == 2;
     if (in_turn) platform::take_turn();
     for_each_item(product, [&](const Item& item, uint32_t& next) {
-      const uint8_t* records = item.first_record(product, 0);
+      const uint8_t* records = item.first_record<set_of(kCoding)>(product, 0);
       const int chunks = product.weight.chunks();
       const auto copy_rows = [&](int chunk, int wave) {
         const Batch batch = item.batch_of(kShape, wave);

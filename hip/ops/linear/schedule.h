@@ -29,10 +29,11 @@ struct Item {
     return tile < tiles ? tile : tiles - 1;
   }
 
+  template <Among kAmong>
   [[nodiscard]] ISOBIT_HOST_DEVICE const uint8_t* first_record(const Product& product,
                                                                int tile) const {
     const int64_t first = int64_t{batch.matrix} * product.weight.tiles() + first_tile;
-    return product.packed + product.weight.record_offset(first + tile, 0);
+    return product.packed + product.weight.record_offset<kAmong>(first + tile, 0);
   }
 };
 

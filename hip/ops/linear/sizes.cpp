@@ -3,13 +3,32 @@
 
 #include "base/description/checker.h"
 #include "formats/four_bit_description.h"
+#include "formats/ggml_description.h"
 #include "ops/linear/api.h"
+#include "ops/linear/ggml_source.h"
 
 namespace isobit::linear {
 namespace {
 
 Coding coding_of(const isobit_linear_weight& weight) {
-  if (weight.format == ISOBIT_LINEAR_GPTQ) return Coding::kZeroPoint;
+  switch (weight.format) {
+    case ISOBIT_LINEAR_GPTQ:
+      return Coding::kZeroPoint;
+    case ISOBIT_LINEAR_GGML_Q4_1:
+    case ISOBIT_LINEAR_GGML_Q4_K:
+      return Coding::kOffset4;
+    case ISOBIT_LINEAR_GGML_Q5_1:
+    case ISOBIT_LINEAR_GGML_Q5_K:
+      return Coding::kOffset5;
+    case ISOBIT_LINEAR_GGML_Q5_0:
+      return Coding::kInt5;
+    case ISOBIT_LINEAR_GGML_Q6_K:
+      return Coding::kInt6;
+    case ISOBIT_LINEAR_GGML_Q8_0:
+      return Coding::kInt8;
+    default:
+      break;
+  }
   if (weight.format < ISOBIT_LINEAR_DENSE) return Coding::kTable;
   const int64_t size = weight.block_size;
   if (weight.format == ISOBIT_LINEAR_DENSE || (size != -1 && size % kQuarterInputs != 0)) {
@@ -39,6 +58,13 @@ void describe_weight(Layout& d) {
                            {"ggml_q4_0", ISOBIT_LINEAR_GGML_Q4_0},
                            {"ggml_iq4_nl", ISOBIT_LINEAR_GGML_IQ4_NL},
                            {"ggml_mxfp4", ISOBIT_LINEAR_GGML_MXFP4},
+                           {"ggml_q4_1", ISOBIT_LINEAR_GGML_Q4_1},
+                           {"ggml_q5_0", ISOBIT_LINEAR_GGML_Q5_0},
+                           {"ggml_q5_1", ISOBIT_LINEAR_GGML_Q5_1},
+                           {"ggml_q8_0", ISOBIT_LINEAR_GGML_Q8_0},
+                           {"ggml_q4_k", ISOBIT_LINEAR_GGML_Q4_K},
+                           {"ggml_q5_k", ISOBIT_LINEAR_GGML_Q5_K},
+                           {"ggml_q6_k", ISOBIT_LINEAR_GGML_Q6_K},
                            {"dense", ISOBIT_LINEAR_DENSE},
                            {"fp8", ISOBIT_LINEAR_FP8},
                            {"int8", ISOBIT_LINEAR_INT8},
@@ -48,11 +74,17 @@ void describe_weight(Layout& d) {
            {{"standard", ISOBIT_PRECISION_STANDARD}, {"high", ISOBIT_PRECISION_HIGH}});
   d.count(FIELD(outputs), kMostOutputs);
   d.count(FIELD(inputs), kMostInputs);
-  d.number(FIELD(block_size)).within(-1, kMaxElements);
+  const std::string is_ggml = "format >= 'ggml_q4_0' and format < 'dense'";
+  const std::string own = ggml::block_values("format", "ggml_");
+  d.number(FIELD(block_size))
+      .within(-1, kMaxElements)
+      .zero_means(concat(own, " if ", is_ggml, " else 0"));
   d.count(FIELD(experts), kMostExperts);
   d.flag(FIELD(reordered));
   d.reserved(FIELD(reserved));
   four_bit::describe_blocks(d);
+  d.rule(concat("not (", is_ggml, ") or block_size == ", own),
+         concat("$block_size is {block_size}; this format's blocks are {", own, "}"));
   d.rule("format >= 'dense' or format == 'gptq' or inputs % block_size == 0",
          "$inputs (K) is {inputs}, which is not a multiple of the block size ({block_size})");
   d.rule("format != 'dense' or block_size == 0",
@@ -65,7 +97,8 @@ void describe_weight(Layout& d) {
 }
 
 Weight weight_of(const isobit_linear_weight& checked) {
-  const int64_t size = checked.block_size;
+  // A K-quant's block has scales for each quarter.
+  const int64_t size = has_ggml_integers(checked.format) ? kQuarterInputs : checked.block_size;
   return {.coding = coding_of(checked),
           .block_shift = size == -1 || size % 128 == 0 ? 2
                          : size % 64 == 0              ? 1

@@ -172,12 +172,8 @@ class CodedQuarter {
     return numerics::F16::widen(entries_.header.entries[code]) * 0x1p24F;
   }
 
-  // Only a block whose entries are all zero can reach the limit.
   [[nodiscard]] ISOBIT_HOST_DEVICE uint16_t multiplier(float step) const {
-    if (!numerics::is_usable(step)) return 0;
-    const float exact = scale_ * unit() / step;
-    return numerics::magnitude_bits(exact) < numerics::bits_of(4096) ? numerics::F16::round(exact)
-                                                                     : 0;
+    return numerics::is_usable(step) ? rounded_multiplier(scale_ * unit() / step) : 0;
   }
 
   const Packing& packing_;

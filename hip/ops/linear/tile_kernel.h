@@ -14,7 +14,7 @@
 namespace isobit::linear {
 inline namespace ISOBIT_TARGET {
 
-template <TileShape kShape, bool kWide>
+template <TileShape kShape, bool kWide, Among kAmong>
 struct TileKernel {
   static constexpr int kThreads = kShape.threads;
   static constexpr int kMinBlocks = 1;
@@ -41,8 +41,8 @@ struct TileKernel {
       const Weight& weight = product_.weight;
       const int products = !kWide ? 1 : weight.has_second_term() ? 3 : 2;
       for (int chunk = team(); chunk < weight.chunks(); chunk += kTeams) {
-        const uint8_t* record =
-            item_.first_record(product_, 0) + int64_t{chunk} * weight.record_bytes();
+        const uint8_t* record = item_.first_record<kAmong>(product_, 0) +
+                                int64_t{chunk} * weight.record_bytes<kAmong>();
         ISOBIT_NO_UNROLL
         for (int terms = 0; terms < products; ++terms) {
           Sums sums = {};
@@ -99,7 +99,7 @@ struct TileKernel {
 
     ISOBIT_DEVICE void decode(const uint8_t* record, int quarter,
                               uint32_t (&words)[Unit::kRows][kPairs]) const {
-      with_coding(product_.weight.coding, [&](auto coding) {
+      with_coding<kAmong>(product_.weight.coding, [&](auto coding) {
         constexpr Coding kCoding = decltype(coding)::value;
         ISOBIT_UNROLL
         for (int r = 0; r < Unit::kRows; ++r) {
@@ -109,7 +109,7 @@ struct TileKernel {
           } else {
             const int output = output_of_row(row(r));
             const Decoder<kCoding> decoder(
-                record + code_offset(output, quarter, 0),
+                record + word_offset(kCoding, output, quarter, 0),
                 record + scale_offset(kCoding, output, quarter, product_.weight.block_shift),
                 output % 2 == 1);
             ISOBIT_UNROLL
@@ -168,7 +168,7 @@ struct TileKernel {
   }
 
   ISOBIT_DEVICE static void run(const Product& product, Shared& shared) {
-    if (product.weight.coding == Coding::kTable) {
+    if (kAmong == Among::kCommon && product.weight.coding == Coding::kTable) {
       shared.table.fill(product.packed, threadIdx.x, kThreads);
     }
     const Schedule plan(kShape.as_ring(), product, product.batches(kShape.slots), gridDim.x);

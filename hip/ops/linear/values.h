@@ -19,11 +19,12 @@ ISOBIT_HOST_DEVICE uint16_t grid_value(const Weight& weight, const uint8_t* pack
     const Slab& slab = reinterpret_cast<const Slab*>(record)[row / kSlabRows];
     return slab.word[i / 2][row % kSlabRows][quarter] >> (i % 2 * 16);
   }
-  const int bits = code_bits(weight.coding);
-  const int index = i * bits / 32;
-  const uint32_t word = reinterpret_cast<const uint32_t*>(
-      record + code_offset(output, quarter, index / 4))[index % 4];
-  const uint32_t code = word >> code_shift(weight.coding, i % (32 / bits)) & ((1U << bits) - 1);
+  const Coding coding = weight.coding;
+  const int in_word = 2 * pairs_in_word(coding);
+  const uint32_t word = code_word(coding, i / in_word, [&](int index) {
+    return *reinterpret_cast<const uint32_t*>(record + word_offset(coding, output, quarter, index));
+  });
+  const uint32_t code = word >> code_shift(coding, i % in_word) & ((1U << code_bits(coding)) - 1);
   const auto* scales = reinterpret_cast<const uint16_t*>(
       record + scale_offset(weight.coding, output, quarter, weight.block_shift));
   float entry = 0;
@@ -32,10 +33,13 @@ ISOBIT_HOST_DEVICE uint16_t grid_value(const Weight& weight, const uint8_t* pack
   } else if (weight.coding == Coding::kFloat8) {
     entry = (code & 0x7f) == 0x7f ? 0 : numerics::widen_e4m3(code) * 0x1p-15F;
   } else {
-    const int zero = weight.coding == Coding::kInt8 ? 0x80 : scales[2 + output % 2];
+    const int zero = coding == Coding::kZeroPoint ? scales[2 + output % 2] : fixed_zero(coding);
     entry = static_cast<float>(static_cast<int>(code) - zero) * numerics::kGridOne;
   }
-  return F16::round(entry * F16::widen(scales[output % 2]));  // The product is exact in f32.
+  // The product and the sum are exact in f32.
+  const bool second = coding == Coding::kInt6 && i >= kQuarterInputs / 2;
+  const float product = entry * F16::widen(scales[(second ? 2 : 0) + output % 2]);
+  return F16::round(has_offset(coding) ? product + F16::widen(scales[2 + output % 2]) : product);
 }
 
 ISOBIT_HOST_DEVICE void expand_one(const Expansion& work, int32_t matrix, int32_t output,

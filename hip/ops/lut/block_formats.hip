@@ -1,5 +1,6 @@
 // Maps MXFP4, NVFP4 and ggml's types to layouts of the LUT kernel.
 #include "ops/lut/block_layouts.h"
+#include "ops/lut/ggml_kernel.h"
 #include "ops/lut/kernels.h"
 #include "ops/lut/operators.h"
 #include "ops/lut/transposed.h"
@@ -8,6 +9,7 @@ namespace isobit {
 namespace {
 
 void launch_ggml(const Call& call, const op::ggml_dequantize::Problem& problem) {
+  if (ggml::has_integers(problem.type)) return lut::launch_integers(call, problem);
   const lut::GgmlBlocks layout{{lut::ggml_table(problem.type)},
                                static_cast<const uint8_t*>(problem.blocks),
                                problem.type == ISOBIT_GGML_MXFP4 ? 1 : 2};

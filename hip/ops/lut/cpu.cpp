@@ -20,6 +20,11 @@ auto decoder() {
   return ISOBIT_FOR_CPU_TARGET(decode<Out, Source>);
 }
 
+template <class Out>
+auto integer_decoder() {
+  return ISOBIT_FOR_CPU_TARGET(decode_integers<Out>);
+}
+
 }  // namespace lut
 
 namespace {
@@ -78,6 +83,14 @@ void write_transposed(ThreadPool& threads, const Mxfp4& source,
   threads.for_each_range(args.matrices * squares, 2 * kGrain / (kSide * kSide), write_squares);
 }
 
+void write_integers(ThreadPool& threads, const isobit_ggml_dequantize_args& args) {
+  numerics::with_float_format(args.dtype, [&]<class Out>(Out) {
+    const auto decode = lut::integer_decoder<Out>();
+    threads.for_each_range(args.count, kGrain,
+                           [&](int64_t begin, int64_t end) { decode(args, begin, end); });
+  });
+}
+
 const float* builtin(lut::BuiltinTable table) { return lut::kBuiltinTables.entries[table]; }
 
 }  // namespace
@@ -104,6 +117,7 @@ void op::lut_dequantize::run_on_cpu(ThreadPool& threads, const Problem& problem)
 }
 
 void op::ggml_dequantize::run_on_cpu(ThreadPool& threads, const Problem& problem) {
+  if (ggml::has_integers(problem.type)) return write_integers(threads, problem);
   const Ggml source{builtin(lut::ggml_table(problem.type)), problem.blocks, 32,
                     problem.type == ISOBIT_GGML_MXFP4 ? 17 : 18};
   write_range(threads, source, problem.first, problem.count, problem);

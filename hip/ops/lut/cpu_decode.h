@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/vector.h"
+#include "formats/ggml_blocks.h"
 #include "formats/lut_tables.h"
 #include "ops/lut/cpu_sources.h"
 
@@ -152,6 +153,30 @@ void decode(const Source& given, int64_t begin, int64_t end, void* first_out) {
       out += (stop - i) * kSize;
       i = stop;
     }
+  }
+}
+
+// Elements [begin, end) of the output, for one of ggml's types of whole numbers.
+template <class Out>
+void decode_integers(const isobit_ggml_dequantize_args& args, int64_t begin, int64_t end) {
+  constexpr int kRun = ggml::Run::kValues;
+  while (begin < end) {
+    const ggml::Run run(args.type, args.blocks, args.first + begin);
+    uint32_t codes[kRun / 4];
+    ISOBIT_UNROLL(8)
+    for (int k = 0; k < kRun; k += 4) codes[k / 4] = run.four_codes(k);
+    float values[kRun + kLanes];
+    store(&values[kRun], repeat(0.0F));
+    for (int k = 0; k < kRun; k += kLanes) {
+      const Ints code = hn::PromoteTo(kLanesOf<int32_t>, load(kLanesOf<uint8_t>, &codes[k / 4]));
+      const Floats entry = hn::ConvertTo(kLanesOf<float>, hn::Sub(code, repeat(run.zero())));
+      store(&values[k], hn::Add(hn::Mul(entry, repeat(run.scale(k))), repeat(run.offset())));
+    }
+    const int64_t skipped = (args.first + begin) % kRun;
+    const int64_t count = std::min(kRun - skipped, end - begin);
+    round_values<Out>(values + skipped, count,
+                      static_cast<char*>(args.out) + begin * sizeof(typename Out::Bits));
+    begin += count;
   }
 }
 

@@ -1,6 +1,7 @@
 // The arguments of the LUT family.
 #include "runtime/description.h"
 
+#include "formats/ggml_description.h"
 #include "formats/lut_scales.h"
 #include "ops/lut/operators.h"
 
@@ -48,14 +49,22 @@ void describe_tables(Description& d) {
 
 void describe_ggml(Description& d) {
   using Args = isobit_ggml_dequantize_args;
-  d.choice(
-      FIELD(type),
-      {{"q4_0", ISOBIT_GGML_Q4_0}, {"iq4_nl", ISOBIT_GGML_IQ4_NL}, {"mxfp4", ISOBIT_GGML_MXFP4}});
+  d.choice(FIELD(type), {{"q4_0", ISOBIT_GGML_Q4_0},
+                         {"iq4_nl", ISOBIT_GGML_IQ4_NL},
+                         {"mxfp4", ISOBIT_GGML_MXFP4},
+                         {"q4_1", ISOBIT_GGML_Q4_1},
+                         {"q5_0", ISOBIT_GGML_Q5_0},
+                         {"q5_1", ISOBIT_GGML_Q5_1},
+                         {"q8_0", ISOBIT_GGML_Q8_0},
+                         {"q4_k", ISOBIT_GGML_Q4_K},
+                         {"q5_k", ISOBIT_GGML_Q5_K},
+                         {"q6_k", ISOBIT_GGML_Q6_K}});
   describe_range<Args>(d);
-  const std::string block_bytes = " * (17 if type == 'mxfp4' else 18)";
-  d.input(FIELD(blocks), "u8", concat("ceil_div(first + count, 32)", block_bytes))
+  const std::string values = ggml::block_values("type", "");
+  const std::string bytes = ggml::block_bytes("type", "", 0);
+  d.input(FIELD(blocks), "u8", concat("ceil_div(first + count, ", values, ") * ", bytes))
       .flat()
-      .read_from(concat("first // 32", block_bytes));
+      .read_from(concat("first // ", values, " * ", bytes));
 }
 
 void describe_mxfp4(Description& d) {

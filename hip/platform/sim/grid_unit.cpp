@@ -211,6 +211,15 @@ uint32_t multiply_halves(uint32_t a, uint32_t b) {
   return one(a, b) | one(a >> 16, b >> 16) << 16;
 }
 
+uint32_t multiply_add_halves(uint32_t a, uint32_t b, uint32_t c) {
+  const auto one = [](uint32_t x, uint32_t y, uint32_t z) {
+    const double sum = static_cast<double>(whole(x)) * static_cast<double>(whole(y)) * 0x1p-24 +
+                       static_cast<double>(whole(z));
+    return half_of(sum, sum < 0 || (sum == 0 && ((x ^ y) & z & 0x8000) != 0));
+  };
+  return one(a, b, c) | one(a >> 16, b >> 16, c >> 16) << 16;
+}
+
 uint32_t subtract_halves(uint32_t a, uint32_t b) {
   const auto one = [](uint32_t x, uint32_t y) {
     const int64_t difference = whole(x) - whole(y);

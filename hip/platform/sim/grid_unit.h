@@ -37,6 +37,8 @@ struct PanelStep {
 void multiply_panels(const PanelStep& step);
 
 uint32_t multiply_halves(uint32_t a, uint32_t b);
+// The sum must fit a double, as it does for values on the grid.
+uint32_t multiply_add_halves(uint32_t a, uint32_t b, uint32_t c);
 uint32_t subtract_halves(uint32_t a, uint32_t b);
 
 }  // namespace isobit::sim

@@ -120,12 +120,16 @@ TEST(LinearAccuracy, OfRandomCodesAndScales) {
                                       {"fp4", 64},
                                       {"mxfp4", 32},
                                       {"iq4_nl", 32},
+                                      {"q4_k", 256},
+                                      {"q6_k", 256},
                                       {"int4-asymmetric", 32}}) {
     tools::Generator generator("accuracy");
     Case given = make_linear_case(
         generator, {.format = format, .outputs = kOutputs, .inputs = kInputs, .block_size = block});
     given.tensors["x"] = dense().tensor("x");
-    expect_errors_under(given, format, 3.5e-3, 3.5e-3);
+    // An offset is rounded to the grid too, which doubles the square of the error.
+    const double limit = format == std::string("q4_k") ? 5e-3 : 3.5e-3;
+    expect_errors_under(given, format, limit, limit);
   }
 }
 

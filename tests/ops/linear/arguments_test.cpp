@@ -1,6 +1,7 @@
 // Bad arguments are named, and nothing is written.
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "operators/linear/adapters.h"
@@ -58,6 +59,12 @@ struct Calls {
     return *this;
   }
 
+  Calls& as_ggml(isobit_linear_format format, int64_t inputs) {
+    weight = {.format = format, .outputs = 16, .inputs = inputs};
+    pack.codes = std::exchange(pack.values, nullptr);
+    return *this;
+  }
+
   Calls& from_rounded() {
     product.x = nullptr;
     product.rounded = rounded.data();
@@ -102,6 +109,20 @@ TEST(LinearArguments, OfPacking) {
           {"weight.experts is 4097", [](Calls& c) { c.weight.experts = 4097; }},
           {"a dense weight has no blocks", [](Calls& c) { c.weight.block_size = 64; }},
           {"give -1 for a whole row", [](Calls& c) { c.as_int4().weight.block_size = 0; }},
+          {"no error", [](Calls& c) { c.as_ggml(ISOBIT_LINEAR_GGML_Q4_0, 96); }},
+          {"no error", [](Calls& c) { c.as_ggml(ISOBIT_LINEAR_GGML_Q5_0, 96); }},
+          {"no error", [](Calls& c) { c.as_ggml(ISOBIT_LINEAR_GGML_Q6_K, 256); }},
+          {"this format's blocks are 256",
+           [](Calls& c) { c.as_ggml(ISOBIT_LINEAR_GGML_Q4_K, 256).weight.block_size = 32; }},
+          {"576, which is not a multiple of the block size (256)",
+           [](Calls& c) { c.as_ggml(ISOBIT_LINEAR_GGML_Q4_K, 576); }},
+          {"first_input is 128",
+           [](Calls& c) {
+             c.as_ggml(ISOBIT_LINEAR_GGML_Q5_K, 256).pack.first_input = 128;
+             c.pack.source_inputs = 512;
+           }},
+          {"codes is null",
+           [](Calls& c) { c.as_ggml(ISOBIT_LINEAR_GGML_Q8_0, 32).pack.codes = nullptr; }},
           {"this format has no act-order", [](Calls& c) { c.weight.reordered = 1; }},
           {"experts cannot have act-order", [](Calls& c) { c.as_int4(true).weight.experts = 2; }},
           {"expert is 1", [](Calls& c) { c.pack.expert = 1; }},

@@ -94,16 +94,16 @@ double worth_of_entry(const LinearWeight& weight) {
   return std::ldexp(1, exponent_above(peak, -100) - 18);
 }
 
-OnGrid round_codes(Values entries, const Values& scales, double u) {
+OnGrid round_codes(Values entries, const Values& scales, double u, size_t run) {
   for (double& entry : entries) entry = whole(entry / u);
   Values lengths;
-  for (size_t first = 0; first < entries.size(); first += 32) {
+  for (size_t first = 0; first < entries.size(); first += run) {
     double squares = 0;
-    for (size_t k = first; k < first + 32; ++k) squares = fma_f32(entries[k], entries[k], squares);
+    for (size_t k = first; k < first + run; ++k) squares = fma_f32(entries[k], entries[k], squares);
     lengths.push_back(round_f32(scales[first] * round_f32(round_f32(std::sqrt(squares)) * u)));
   }
   OnGrid output{.second = std::vector<int64_t>(entries.size()),
-                .unit = largest(steps_of(lengths, 4))};
+                .unit = largest(steps_of(lengths, 128 / run))};
   for (size_t k = 0; k < entries.size(); ++k) {
     const double multiplier = round_f32(round_f32(scales[k] * u) / output.unit);
     const bool kept = std::abs(multiplier) < 4096;
@@ -112,11 +112,39 @@ OnGrid round_codes(Values entries, const Values& scales, double u) {
   return output;
 }
 
+OnGrid round_with_offsets(const Values& codes, const Values& scales, const Values& offsets) {
+  Values lengths;
+  for (size_t first = 0; first < codes.size(); first += 32) {
+    double squares = 0;
+    for (size_t k = first; k < first + 32; ++k) {
+      const double value = round_f32(codes[k] * scales[k] + offsets[k]);
+      squares = round_f32(squares + round_f32(value * value));
+    }
+    lengths.push_back(largest(
+        {round_f32(std::sqrt(squares)), std::abs(scales[first]), std::abs(offsets[first])}));
+  }
+  OnGrid output{std::vector<int64_t>(codes.size()),
+                std::vector<int64_t>(codes.size()),
+                {},
+                largest(steps_of(lengths, 4))};
+  for (size_t k = 0; k < codes.size() && output.unit > 0; ++k) {
+    const double exact = round_f32(scales[k] / output.unit);
+    const double multiplier =
+        std::abs(exact) < 0.5 ? std::nearbyint(exact * 4096) / 4096 : round_f16(exact);
+    output.first[k] =
+        std::llround(whole(codes[k] * multiplier + whole(round_f32(offsets[k] / output.unit))));
+  }
+  return output;
+}
+
 OnGrid round_output(const LinearWeight& weight, int64_t n) {
   Values values = by_column(weight, weight.value, n * weight.inputs);
   const Values scales = by_column(weight, weight.scale, n * weight.inputs);
+  if (weight.kind == LinearWeight::kOffsets) {
+    return round_with_offsets(values, scales, by_column(weight, weight.offset, n * weight.inputs));
+  }
   if (weight.kind != LinearWeight::kDense)
-    return round_codes(values, scales, worth_of_entry(weight));
+    return round_codes(values, scales, worth_of_entry(weight), weight.run);
   for (size_t k = 0; k < values.size(); ++k) values[k] = round_f32(values[k] * scales[k]);
   OnGrid output{.unit = largest(steps_of(values, 128))};
   for (const double value : values) append(output, value, output.unit);
@@ -207,6 +235,19 @@ tools::Tensors expansion_model(const Case& given) {
     out[i - k + model.weight.order[k]] = round_f32(value * w.unit);
   }
   return {{"out", tensor_of(output_type(given, "F32"), {std::ssize(model.w), inputs}, out)}};
+}
+
+double largest_weight_length(const Case& given) {
+  double most = 0;
+  const Model model(given);
+  for (const OnGrid& w : model.w) {
+    double squares = 0;
+    for (size_t k = 0; k < w.first.size(); ++k) {
+      squares = (k % 128 == 0 ? 0 : squares) + std::pow(w.first[k], 2);
+      most = std::max(most, squares);
+    }
+  }
+  return std::sqrt(most);
 }
 
 int64_t largest_magnitude_sum(const Case& given) {

@@ -11,7 +11,7 @@ namespace isobit::test {
 
 // A case's weight, with all experts. Vectors are [outputs, inputs].
 struct LinearWeight {
-  enum Kind { kDense, kIntegers, kE4m3, kTable };
+  enum Kind { kDense, kIntegers, kE4m3, kTable, kOffsets };
 
   Kind kind = kDense;
   int64_t outputs = 0;
@@ -20,6 +20,8 @@ struct LinearWeight {
   std::vector<int64_t> order;  // The input in each column.
   std::vector<double> value;   // Of the code.
   std::vector<double> scale;
+  std::vector<double> offset;  // For kOffsets.
+  size_t run = 32;             // The inputs that have one length.
 };
 
 LinearWeight read_linear_weight(const tools::Case& given);
@@ -31,6 +33,9 @@ tools::Tensors expansion_model(const tools::Case& given);
 
 // The largest Σ|a·w| of any chunk.
 int64_t largest_magnitude_sum(const tools::Case& given);
+
+// The largest length of any chunk of the weight, on the grid.
+double largest_weight_length(const tools::Case& given);
 
 // ‖y − y₆₄‖ / ‖y₆₄‖ of the worst row, where y₆₄ takes x and the dequantized weight unrounded.
 double worst_row_error(const tools::Case& given, const tools::Tensor& y);

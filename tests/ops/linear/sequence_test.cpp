@@ -2,7 +2,9 @@
 // CPU's bits, so the wide sweeps run on the CPU.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "operators/linear/adapters.h"
 #include "ops/linear/model.h"
@@ -28,9 +30,16 @@ Tensor y_of(const Case& given) {
   return execute(Context({.backend = ISOBIT_BACKEND_CPU}), given).at("y");
 }
 
+// The CPU has other code for a single row.
+void keep_first_row(Case& given) {
+  Tensor& x = given.tensors.at("x");
+  x.bytes.resize(x.bytes.size() / std::exchange(x.shape[0], 1));
+}
+
 std::vector<MatmulSpec> every_weight() {
   std::vector<MatmulSpec> specs = tools::four_bit_weights();
   std::ranges::copy(tools::other_linear_weights(), std::back_inserter(specs));
+  std::ranges::copy(tools::ggml_linear_weights(), std::back_inserter(specs));
   return specs;
 }
 
@@ -74,6 +83,8 @@ TEST(Linear, EveryFormatFollowsTheSequence) {
         SCOPED_TRACE(tools::product_name(spec) + " " + precision);
         Case given = make(spec, {{"precision", precision}});
         EXPECT_EQ(difference_on_cpu_targets(given, linear_model(given)), "");
+        keep_first_row(given);
+        EXPECT_EQ(difference_on_cpu_targets(given, linear_model(given)), "");
         given.attributes["op"] = "linear_expand";
         EXPECT_EQ(difference_on_cpu_targets(given, expansion_model(given)), "");
       }
@@ -102,7 +113,32 @@ TEST(Linear, ScalesOfEverySizeFollowTheSequence) {
     }
     EXPECT_EQ(difference_on_cpu_targets(given, linear_model(given)), "") << format;
     EXPECT_LT(largest_magnitude_sum(given), 1 << 24) << format;
+    keep_first_row(given);
+    EXPECT_EQ(difference_on_cpu_targets(given, linear_model(given)), "") << format;
   }
+}
+
+// Offsets of every size, and those that cancel a block's products to within a part in a thousand.
+TEST(Linear, OffsetsOfEverySizeKeepTheBound) {
+  tools::Generator generator("offsets");
+  Case given = make_offsets_on_bound(generator, 512);
+  for (int i = 0; i < 4 * 256; ++i) {
+    uint8_t* block = &given.tensors.at("blocks").bytes[24 * i];
+    const double scale = std::ldexp(generator.between(1024, 2047), i / 4 % 24 - 24);
+    const double offset =
+        i / 4 % 2 == 0 ? -31 * scale : std::ldexp(scale, generator.between(-12, 5));
+    std::fill_n(block + 4, 20 - i / 8 % 3, 0xff);
+    for (const int half : {0, 1}) {
+      const auto bits = static_cast<uint16_t>(encode("F16", half == 0 ? scale : offset));
+      std::memcpy(block + 2 * half, &bits, sizeof bits);
+    }
+  }
+  EXPECT_LT(largest_weight_length(given), 4096);
+  EXPECT_EQ(difference_on_cpu_targets(given, linear_model(given)), "");
+  keep_first_row(given);
+  EXPECT_EQ(difference_on_cpu_targets(given, linear_model(given)), "");
+  given.attributes["op"] = "linear_expand";
+  EXPECT_EQ(difference_on_cpu_targets(given, expansion_model(given)), "");
 }
 
 TEST(Linear, ShardsOfKGiveTheWholeProduct) {
@@ -190,7 +226,9 @@ TEST(Linear, APackedWeightIsWithinATenthOfItsSource) {
     // Each block of 96 is stored as three of 32: five bits a weight, a step for each output, and
     // the 128 bytes of the header.
     const size_t in_thirds = size_t{128} * 3072 * 5 / 8 + 128 * sizeof(float) + 128;
-    EXPECT_LE(packed.bytes.size(), spec.block_size == 96 ? in_thirds : source + source / 10)
+    // Q4_K's scales and offsets of six bits become f16 values, which makes five bits too.
+    const bool five_bits = spec.block_size == 96 || spec.format == "q4_k";
+    EXPECT_LE(packed.bytes.size(), five_bits ? in_thirds : source + source / 10)
         << tools::packing_name(spec);
   }
 }

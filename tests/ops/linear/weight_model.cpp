@@ -6,6 +6,7 @@
 #include "ops/linear/model.h"
 #include "support/float_model.h"
 #include "support/four_bit_model.h"
+#include "support/ggml_model.h"
 
 namespace isobit::test {
 namespace {
@@ -79,6 +80,16 @@ LinearWeight read_linear_weight(const Case& given) {
     weight.outputs = given.tensor("weight").shape[0];
     weight.value = values_of(given.tensor("weight"));
     weight.scale.assign(weight.value.size(), 1);
+  } else if (const auto values = read_ggml_integers(given); values.has_value()) {
+    weight.outputs = given.tensor("blocks").shape[0];
+    weight.kind =
+        values->front().offset.has_value() ? LinearWeight::kOffsets : LinearWeight::kIntegers;
+    weight.run = given.text("type") == "q6_k" ? 16 : 32;
+    for (const GgmlValue& each : *values) {
+      weight.value.push_back(each.entry);
+      weight.scale.push_back(each.scale);
+      weight.offset.push_back(each.offset.value_or(0));
+    }
   } else {
     const ModelWeight read = read_model_weight(given);
     weight = {read.table.empty() ? LinearWeight::kIntegers : LinearWeight::kTable,
@@ -104,6 +115,7 @@ double worst_row_error(const Case& given, const tools::Tensor& y) {
       double exact = 0;
       for (int64_t k = 0, i = n * weight.inputs; k < weight.inputs; ++k, ++i) {
         exact += x[m * weight.inputs + k] * weight.value[i] * weight.scale[i];
+        if (!weight.offset.empty()) exact += x[m * weight.inputs + k] * weight.offset[i];
       }
       error += std::pow(got[m * weight.outputs + n] - exact, 2);
       size += exact * exact;

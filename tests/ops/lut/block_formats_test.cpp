@@ -84,7 +84,7 @@ TEST(BlockFormatArguments, EachFaultNamesItsArgument) {
   const auto nv = [&](isobit_nvfp4_dequantize_args a) {
     return error_of([&] { nvfp4_dequantize(on, a); });
   };
-  EXPECT_TRUE(contains(ggml({.type = 3}), "type is 3"));
+  EXPECT_TRUE(contains(ggml({.type = 10}), "type is 10"));
   EXPECT_TRUE(
       contains(ggml({.type = ISOBIT_GGML_Q4_0, .dtype = ISOBIT_F16, .count = 1}), "out is null"));
   EXPECT_TRUE(contains(mx({.dtype = ISOBIT_F16, .columns = 48}), "columns is 48"));

@@ -4,6 +4,7 @@
 
 #include "ops/lut/model.h"
 #include "support/float_model.h"
+#include "support/ggml_model.h"
 
 namespace isobit::test {
 namespace {
@@ -36,6 +37,10 @@ tools::Tensors ggml_model(const tools::Case& given) {
   constexpr std::array kIq4{-127, -104, -83, -65, -49, -35, -22, -10,
                             1,    13,   25,  38,  53,  69,  89,  113};
   const std::string& type = given.text("type");
+  if (const auto values = read_ggml_integers(given); values.has_value()) {
+    return range_output(given, std::ssize(*values),
+                        [&](int64_t i) { return (*values)[i].value(); });
+  }
   const std::vector<uint8_t>& data = given.tensor("blocks").bytes;
   const int64_t size = type == "mxfp4" ? 17 : 18;
   return range_output(given, std::ssize(data) / size * 32, [&](int64_t i) {

@@ -31,7 +31,9 @@ STATUSES = {
 BACKENDS = {"auto": 0, "gpu": 1, "cpu": 2}
 DTYPES = {"f32": 1, "f16": 2, "bf16": 3, "u16": 4, "i32": 5, "i64": 6}
 LUT_FORMATS = {"nf4": 1, "fp4": 2, "table_16": 3, "table_256": 4, "int8_rows": 5}
-GGML_TYPES = {"q4_0": 2, "iq4_nl": 20, "mxfp4": 39}
+GGML_TABLE_TYPES = {"q4_0": 2, "iq4_nl": 20, "mxfp4": 39}
+GGML_INTEGER_TYPES = dict(q4_1=3, q5_0=6, q5_1=7, q8_0=8, q4_k=12, q5_k=13, q6_k=14)
+GGML_TYPES = GGML_TABLE_TYPES | GGML_INTEGER_TYPES
 NVFP4_SCALINGS = {"multiply": 1, "divide": 2}
 GPTQ_FORMATS = {"v1": 1, "v1_gptqmodel": 2, "v2": 3, "awq": 4}
 GPTQ_LAYOUTS = {"kn": 1, "nk": 2}
@@ -46,6 +48,7 @@ MATMUL_FORMATS = {
     "ggml_mxfp4": 8,
 }
 LINEAR_FORMATS = MATMUL_FORMATS | {
+    **{f"ggml_{name}": 16 + number for name, number in GGML_INTEGER_TYPES.items()},
     "dense": 32,
     "fp8": 33,
     "int8": 34,

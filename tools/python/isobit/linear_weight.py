@@ -14,6 +14,7 @@ from isobit.matmul import gptq_sizes
 from isobit.ops import linear as ops
 from isobit.ops.call import sizes
 from isobit.ops.gptq import span
+from isobit.ops.lut import ggml_block_size
 
 
 class Options(TypedDict, total=False):
@@ -150,7 +151,8 @@ class LinearWeight:
     ) -> "LinearWeight":
         """From one GGUF matrix of `shape` [N, K]. See `ggml_dequantize`."""
         choose("type", type, capi.GGML_TYPES)
-        return _pack(f"ggml_{type}", shape, 32, False, options, codes=blocks, scales=None)
+        size = ggml_block_size(type)
+        return _pack(f"ggml_{type}", shape, size, False, options, codes=blocks, scales=None)
 
 
 def packed_size(layout: ops.Layout) -> int:

@@ -172,8 +172,8 @@ def pack_ggml(
     n_range: Pair | None = None,
     k_shard: Pair | None = None,
 ) -> PackedWeight:
-    """Packs a GGUF tensor of `shape` [N, K]. See `ggml_dequantize`."""
-    choose("type", type, capi.GGML_TYPES)
+    """Packs a "q4_0", "iq4_nl" or "mxfp4" tensor of `shape` [N, K]. See `ggml_dequantize`."""
+    choose("type", type, capi.GGML_TABLE_TYPES)
     return _pack(blocks, None, f"ggml_{type}", shape, 32, n_range, k_shard)
 
 

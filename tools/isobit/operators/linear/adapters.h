@@ -43,15 +43,20 @@ isobit_linear_round_args part_of_x(const isobit_linear_round_args& whole,
 isobit_linear_shards gather_steps(Frame& frame, const isobit_linear_round_args& whole,
                                   const std::vector<LinearSource>& shards);
 
-// Besides lut_matmul's, `format` may be f32, f16, bf16, fp8, int8, int4 or int4-asymmetric.
+// Besides lut_matmul's, `format` may be f32, f16, bf16, fp8, int8, int4, int4-asymmetric or
+// one of kGgmlIntegers.
 Case make_linear_case(Generator& generator, const MatmulSpec& spec);
 // For f32, int8 or int4: rows of x lie along rows of the weight, so that Σ|a·w| nears 2^24.
 Case make_case_on_bound(Generator& generator, const MatmulSpec& spec);
+// Likewise for Q5_1, with offsets of every size from none to those that cancel the products.
+Case make_offsets_on_bound(Generator& generator, int64_t outputs);
 
 // As four_bit_weights, for the other formats.
 std::vector<MatmulSpec> other_linear_weights();
+std::vector<MatmulSpec> ggml_linear_weights();
 
-// A case of any operator of the family that has a weight. A dense one's block size is ignored.
+// A case of any operator of the family that has a weight. The block size is ignored for a dense
+// one and for kGgmlIntegers.
 Recipe linear_recipe(const std::string& op, MatmulSpec spec);
 Recipe rounding_recipe(const MatmulSpec& spec);
 Recipe at_high_precision(const Recipe& standard);

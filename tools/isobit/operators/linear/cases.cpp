@@ -81,6 +81,18 @@ std::vector<MatmulSpec> other_linear_weights() {
   };
 }
 
+std::vector<MatmulSpec> ggml_linear_weights() {
+  return {
+      {.format = "q4_1", .outputs = 9, .inputs = 160, .block_size = 32},
+      {.format = "q5_0", .outputs = 19, .inputs = 192, .block_size = 32},
+      {.format = "q5_1", .outputs = 10, .inputs = 96, .block_size = 32},
+      {.format = "q8_0", .outputs = 11, .inputs = 224, .block_size = 32},
+      {.format = "q4_k", .outputs = 17, .inputs = 512, .block_size = 256},
+      {.format = "q5_k", .outputs = 9, .inputs = 256, .block_size = 256},
+      {.format = "q6_k", .outputs = 13, .inputs = 512, .block_size = 256},
+  };
+}
+
 std::vector<Recipe> linear_conformance_cases() {
   // A product sees only the coding and the block size, and linear_pack has every format.
   return {
@@ -133,6 +145,14 @@ std::vector<Recipe> linear_conformance_cases() {
                           .bias_type = "BF16",
                           .padding = 3}),
                  2),
+
+      product({.format = "q4_k", .rows = 7, .outputs = 19, .inputs = 512, .special_values = true}),
+      product({.format = "q5_0", .outputs = 70, .inputs = 192, .x_type = "F32"}),
+      product(
+          {.format = "q6_k", .rows = 4, .outputs = 11, .inputs = 256, .experts = 3, .top_k = 2}),
+      at_high_precision(product({.format = "q5_k", .rows = 2, .outputs = 9, .inputs = 256})),
+      {"linear/on-bound-offsets",
+       [](Generator& generator) { return make_offsets_on_bound(generator, 32); }},
 
       on_bound("f32", 128),
       on_bound("f32", 384),
@@ -201,7 +221,8 @@ std::vector<Recipe> linear_conformance_cases() {
 std::vector<Recipe> linear_pack_conformance_cases() {
   const auto packing = [](const MatmulSpec& spec) { return linear_recipe("linear_pack", spec); };
   std::vector<Recipe> cases;
-  for (const std::vector<MatmulSpec>& list : {four_bit_weights(), other_linear_weights()}) {
+  for (const std::vector<MatmulSpec>& list :
+       {four_bit_weights(), other_linear_weights(), ggml_linear_weights()}) {
     for (MatmulSpec spec : list) {
       spec.special_values = true;
       cases.push_back(packing(spec));
@@ -213,6 +234,7 @@ std::vector<Recipe> linear_pack_conformance_cases() {
           at_high_precision(
               packing({.format = "f32", .outputs = 9, .inputs = 200, .special_values = true})),
           packing({.format = "bf16", .outputs = 3, .inputs = 2200}),
+          shard_of(slice_of(packing({.format = "q4_k", .outputs = 9, .inputs = 768}), 2, 7), 1, 3),
           packing({.format = "nf4", .outputs = 5, .inputs = 128, .experts = 3}),
           shard_of(slice_of(packing({.format = "awq", .outputs = 30, .inputs = 384}), 3, 29), 2, 3),
           shard_of(slice_of(packing({.format = "int4-asymmetric",
@@ -243,6 +265,8 @@ std::vector<Recipe> linear_expand_conformance_cases() {
       at_high_precision(expansion({.format = "f32", .outputs = 3, .inputs = 77})),
       expansion({.format = "nf4", .outputs = 5, .inputs = 192, .y_type = "F16", .experts = 2}),
       expansion({.format = "v1", .outputs = 8, .inputs = 256, .act_order = true}),
+      expansion({.format = "q5_1", .outputs = 5, .inputs = 160}),
+      expansion({.format = "q6_k", .outputs = 3, .inputs = 256}),
       expansion({.format = "int8", .outputs = 4, .inputs = 130, .block_size = 32}),
       expansion({.format = "fp8",
                  .outputs = 7,

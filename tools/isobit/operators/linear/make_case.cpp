@@ -2,8 +2,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "numerics/formats.h"
 #include "numerics/indexing.h"
 #include "operators/linear/adapters.h"
+#include "operators/lut/adapters.h"
 
 namespace isobit::tools {
 namespace {
@@ -84,6 +86,12 @@ Case make_linear_case(Generator& generator, const MatmulSpec& spec) {
   if (is_dense(spec) || spec.format == "fp8" || spec.format.starts_with("int")) {
     made = (is_dense(spec) ? make_dense : make_scaled)(generator, spec, outputs);
     add_product_inputs(generator, spec, made);
+  } else if (const GgmlIntegers* kind = ggml_integers_named(spec.format)) {
+    made.attributes["type"] = spec.format;
+    made.tensors["blocks"] =
+        make_ggml_integers(generator, *kind, outputs, spec.inputs,
+                           spec.special_values ? 6 * spec.inputs / kind->values : 0);
+    add_product_inputs(generator, spec, made);
   } else {
     made = make_matmul_case(generator, spec);
   }
@@ -108,8 +116,28 @@ Case make_case_on_bound(Generator& generator, const MatmulSpec& spec) {
   return made;
 }
 
+// Outputs in turn: one sign throughout; codes that nearly cancel their offset; one large value,
+// past where the grid has odd integers; and a multiplier that is tiny beside its offset.
+Case make_offsets_on_bound(Generator& generator, int64_t outputs) {
+  Case made = make_linear_case(
+      generator, {.format = "q5_1", .rows = 8, .outputs = outputs, .inputs = 128, .x_type = "F32"});
+  made.tensors["x"] = Tensor::of("F32", {8, 128}, hard_rows(generator, 8, 128, 4095));
+  for (int64_t i = 0; i < 4 * outputs; ++i) {
+    uint8_t* block = &made.tensors.at("blocks").bytes[24 * i];
+    const auto size = static_cast<float>(generator.between(1024, 2047));
+    const float scales[] = {size / 1024, size / 31, i % 4 == 0 ? size : 1, size / 8192};
+    const float offsets[] = {size / 64 + 1500, -size, -size / 8, i % 4 == 0 ? size : 0};
+    const int64_t kind = i / 4 % 4;
+    store_unaligned(block, 0, numerics::F16::round(scales[kind]));
+    store_unaligned(block, 1, numerics::F16::round(offsets[kind]));
+    if (kind == 1) std::fill_n(block + 4, 19, 0xff);
+    if (kind == 2) std::fill_n(block + 4, 19, 0);
+  }
+  return made;
+}
+
 Recipe linear_recipe(const std::string& op, MatmulSpec spec) {
-  if (is_dense(spec)) spec.block_size = 0;
+  if (is_dense(spec) || ggml_integers_named(spec.format) != nullptr) spec.block_size = 0;
   const bool multiplies = op == "linear" || op == "linear_finish";
   const std::string name =
       multiplies ? product_name(spec)

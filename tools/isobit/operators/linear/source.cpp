@@ -4,6 +4,7 @@
 #include "base/arguments.h"
 #include "numerics/indexing.h"
 #include "operators/linear/adapters.h"
+#include "operators/lut/adapters.h"
 
 namespace isobit::tools {
 namespace {
@@ -66,7 +67,26 @@ void bind_int4(Frame& frame, LinearSource& source) {
   bind_scales(frame, source);
 }
 
-void bind_four_bit(Frame& frame, LinearSource& source) {
+// As rows of blocks, or as one list of them.
+void bind_ggml_integers(Frame& frame, const GgmlIntegers& kind, LinearSource& source) {
+  isobit_linear_weight& weight = source.weight;
+  weight.format = ISOBIT_LINEAR_GGML_Q4_1 + (kind.type - ISOBIT_GGML_Q4_1);
+  weight.block_size = kind.values;
+  linear_packed_bytes(weight);  // Checks K.
+  const Tensor& blocks = frame.given().tensor("blocks");
+  const int64_t row_bytes = weight.inputs / kind.values * kind.bytes;
+  const bool flat = blocks.shape.size() < 2;
+  weight.outputs = !flat ? blocks.shape[0] : row_bytes == 0 ? 0 : blocks.count() / row_bytes;
+  frame.given().expect("blocks", "U8",
+                       flat ? Shape{weight.outputs * row_bytes} : Shape{-1, row_bytes});
+  source.args.codes = frame.input("blocks");
+}
+
+void bind_blocks(Frame& frame, LinearSource& source) {
+  if (frame.given().has_tensor("blocks") && frame.given().has_attribute("type")) {
+    const GgmlIntegers* kind = ggml_integers_named(frame.given().text("type"));
+    if (kind != nullptr) return bind_ggml_integers(frame, *kind, source);
+  }
   const auto [weight, args, gptq] = bind_matmul_source(frame, source.weight.inputs);
   source.weight.format = weight.format;
   source.weight.outputs = weight.outputs;
@@ -101,7 +121,7 @@ LinearSource bind_linear_source(Frame& frame) {
           "tensor 'weight' is missing");
   (given.has_tensor("weight")          ? bind_plain
    : given.has_tensor("weight_packed") ? bind_int4
-                                       : bind_four_bit)(frame, source);
+                                       : bind_blocks)(frame, source);
   source.args.source_inputs = weight.inputs;
   weight.precision = precision_of(given);
   weight.reordered = has_act_order(given) ? 1 : 0;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "operators/linear/adapters.h"
+#include "operators/lut/adapters.h"
 
 namespace isobit::tools {
 namespace {
@@ -17,6 +18,9 @@ MatmulSpec layer(const std::string& format, int64_t rows, int64_t outputs, int64
 }
 
 int64_t weight_bytes(const MatmulSpec& spec) {
+  if (const GgmlIntegers* kind = ggml_integers_named(spec.format)) {
+    return spec.outputs * spec.inputs / kind->values * kind->bytes;
+  }
   const int64_t sixteenths = spec.format == "bf16"  ? 32
                              : spec.format == "fp8" ? 16
                              : spec.format == "f32" ? 64
@@ -57,6 +61,22 @@ std::vector<Workload> linear_workloads() {
     high.recipe = at_high_precision(high.recipe);
     list.push_back(high);
   }
+  // llama.cpp's products, in f32: Llama 3 8B in Q4_K_M, and one of its shapes in the other types.
+  for (const auto& [format, outputs, inputs] : {std::tuple{"q4_k", 4096, 4096},
+                                                {"q4_k", 1024, 4096},
+                                                {"q4_k", 14336, 4096},
+                                                {"q4_k", 4096, 14336},
+                                                {"q6_k", 4096, 14336},
+                                                {"q6_k", 128256, 4096},
+                                                {"q5_k", 14336, 4096},
+                                                {"q5_0", 14336, 4096},
+                                                {"q8_0", 14336, 4096}}) {
+    for (const int64_t rows : {1, 512}) {
+      MatmulSpec spec = layer(format, rows, outputs, inputs);
+      spec.x_type = "F32";
+      list.push_back(product_workload(spec));
+    }
+  }
   for (const int64_t tokens : {16, 4096}) {
     MatmulSpec spec = layer("bf16", 8 * tokens, 1536, 2048);
     spec.experts = 128;
@@ -68,7 +88,7 @@ std::vector<Workload> linear_workloads() {
 
 std::vector<Workload> linear_pack_workloads() {
   std::vector<Workload> list;
-  for (const char* format : {"bf16", "fp8", "v1", "nf4"}) {
+  for (const char* format : {"bf16", "fp8", "v1", "nf4", "q4_k"}) {
     list.push_back({linear_recipe("linear_pack", layer(format, 1, 14336, 4096)),
                     list.empty() ? kBoth : Workload::kBench});
   }

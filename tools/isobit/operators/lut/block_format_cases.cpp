@@ -1,4 +1,5 @@
 // The conformance cases and workloads of the block formats. A name's inputs never change.
+#include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
@@ -31,6 +32,14 @@ Recipe ggml(const std::string& type, const std::string& dtype, int64_t blocks) {
       }};
 }
 
+Recipe ggml_integers(const GgmlIntegers& kind, const std::string& dtype, int64_t count) {
+  const std::string type(kind.name);
+  return {concat("ggml_dequantize/", type, "-", dtype, "-n", count), [=](Generator& generator) {
+            return Case{{{"type", type}, {"dtype", dtype}},
+                        {{"blocks", make_ggml_integers(generator, kind, 1, count, 4)}}};
+          }};
+}
+
 Recipe mxfp4(const std::string& dtype, int64_t matrices, int64_t rows, int64_t columns,
              bool transpose) {
   return {concat("mxfp4_dequantize/", dtype, "-", matrices, "x", rows, "x", columns,
@@ -58,6 +67,28 @@ constexpr uint32_t kLargeScale = 0x4626d3b7;
 
 }  // namespace
 
+const GgmlIntegers* ggml_integers_named(const std::string& name) {
+  const auto* found = std::ranges::find(kGgmlIntegers, lower_case(name), &GgmlIntegers::name);
+  return found == std::end(kGgmlIntegers) ? nullptr : found;
+}
+
+Tensor make_ggml_integers(Generator& generator, const GgmlIntegers& kind, int64_t rows,
+                          int64_t columns, int64_t special_every) {
+  const int64_t blocks = rows * columns / kind.values;
+  Tensor data = generator.bytes("U8", {rows, columns / kind.values * kind.bytes});
+  const auto draw_factors = [&](int place, int exponent) {
+    Tensor factors = generator.normal("F16", {blocks}, exponent);
+    if (special_every != 0) generator.add_special_values(factors, special_every);
+    for (int64_t i = 0; i < 2 * blocks; ++i) {
+      data.bytes[i / 2 * kind.bytes + place + i % 2] = factors.bytes[i];
+    }
+  };
+  const bool is_q6_k = kind.type == ISOBIT_GGML_Q6_K;
+  draw_factors(is_q6_k ? 208 : 0, -10);
+  if (!is_q6_k && !kind.name.ends_with('0')) draw_factors(2, -7);
+  return data;
+}
+
 std::vector<Recipe> ggml_conformance_cases() {
   std::vector<Recipe> cases;
   for (const char* type : {"q4_0", "iq4_nl", "mxfp4"}) {
@@ -66,6 +97,12 @@ std::vector<Recipe> ggml_conformance_cases() {
     cases.push_back(misaligned(range_of(ggml(type, "bf16", 9), 19, 277), 1));
   }
   cases.push_back(ggml("q4_0", "f32", 0));
+  int turn = 0;
+  for (const GgmlIntegers& kind : kGgmlIntegers) {
+    cases.push_back(ggml_integers(kind, "f32", 33 * kind.values));
+    const Recipe part = range_of(ggml_integers(kind, kTypes[1 + turn % 2], 2816), 267 - turn, 2811);
+    cases.push_back(turn++ % 3 == 0 ? part : misaligned(part, 1));
+  }
   return cases;
 }
 
@@ -100,7 +137,10 @@ std::vector<Recipe> nvfp4_conformance_cases() {
 
 // The size of a 14336 x 4096 weight, and four of gpt-oss's experts.
 std::vector<Workload> ggml_workloads() {
-  return {{ggml("q4_0", "bf16", 14336 * 128), kBenchAndTune}, {ggml("mxfp4", "bf16", 14336 * 128)}};
+  return {{ggml("q4_0", "bf16", 14336 * 128), kBenchAndTune},
+          {ggml("mxfp4", "bf16", 14336 * 128)},
+          {ggml_integers(*ggml_integers_named("q4_k"), "bf16", 14336 * 4096)},
+          {ggml_integers(*ggml_integers_named("q6_k"), "bf16", 14336 * 4096)}};
 }
 
 std::vector<Workload> mxfp4_workloads() {

@@ -55,6 +55,8 @@ void read_blocks(Binding& binding, int64_t inputs) {
   if (!given.has_tensor("scales")) {
     const Field& types = *description_of("ggml_dequantize").checker().schema()["type"].field;
     const int64_t type = attribute_value(given, "type", types);
+    require(ggml_integers_named(given.text("type")) == nullptr, "attribute 'type' is '",
+            given.text("type"), "', which `linear` takes but lut_matmul does not");
     format = type == ISOBIT_GGML_Q4_0     ? ISOBIT_MATMUL_GGML_Q4_0
              : type == ISOBIT_GGML_IQ4_NL ? ISOBIT_MATMUL_GGML_IQ4_NL
                                           : ISOBIT_MATMUL_GGML_MXFP4;

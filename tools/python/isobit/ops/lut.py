@@ -14,6 +14,7 @@ from isobit.ops.call import Call, ceil_div, in_range, require_shape, sizes
 from isobit.ops.registry import operator
 
 GGML_BLOCK_BYTES = {"q4_0": 18, "iq4_nl": 18, "mxfp4": 17}
+GGML_BLOCK_BYTES |= dict(q4_1=20, q5_0=22, q5_1=24, q8_0=34, q4_k=144, q5_k=176, q6_k=210)
 Fields = dict[str, Any]
 
 
@@ -56,12 +57,17 @@ def scale_fields(
     }
 
 
+def ggml_block_size(type: str) -> int:
+    return 256 if type.endswith("_k") else 32
+
+
 def ggml_elements(blocks: Tensor, type: str) -> int:
     choose("type", type, capi.GGML_TYPES)
     size = GGML_BLOCK_BYTES[type]
     if blocks.numel() % size != 0:
         raise InvalidArgument(f"blocks has {blocks.numel()} bytes, but a {type} block has {size}")
-    return 32 * (blocks.numel() // size)  # type: ignore[no-any-return, unused-ignore]
+    count = ggml_block_size(type) * (blocks.numel() // size)
+    return count  # type: ignore[no-any-return, unused-ignore]
 
 
 def _decode(call: Call, given: Fields, shape: Sequence[int], first: int, held: int) -> Tensor:
@@ -120,8 +126,9 @@ def ggml_dequantize(
     dtype: torch.dtype = torch.bfloat16,
     first: int = 0,
 ) -> Tensor:
-    """Decodes a GGUF tensor's uint8 blocks, of `type` "q4_0", "iq4_nl" or "mxfp4".
+    """Decodes a GGUF tensor's uint8 blocks.
 
+    `type` is "q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q4_k", "q5_k", "q6_k", "iq4_nl" or "mxfp4".
     The result has `shape`, and holds the flattened tensor's elements from `first` on.
     """
     given = dict(blocks=blocks, type=type, dtype=dtype)
