@@ -86,7 +86,7 @@ typedef struct isobit_field {
   /* Expressions, separated by commas. A binding may spread a first one that starts with * over any
    * number of dimensions. */
   const char* shape;
-  const char* strides; /* The fields that hold the strides of all dimensions but the last. */
+  const char* strides; /* The fields with the stride of each dimension, or of all but the last. */
   /* An expression: the elements before this one are not read. If it is set, the tensor may also go
    * on past `shape`. */
   const char* first_read;

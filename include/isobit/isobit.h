@@ -18,5 +18,6 @@
 #include "isobit/routing.h"
 #include "isobit/sampling.h"
 #include "isobit/state.h"
+#include "isobit/tensor.h"
 
 #endif /* ISOBIT_ISOBIT_H */

@@ -17,3 +17,4 @@
 #include "isobit/routing.hpp"
 #include "isobit/sampling.hpp"
 #include "isobit/state.hpp"
+#include "isobit/tensor.hpp"

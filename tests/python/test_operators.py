@@ -11,7 +11,8 @@ import isobit
 from isobit.examples import Arguments, bits, examples, function, map_tensors, outcome
 
 NAMES = list(examples())
-WITH_ONE_TENSOR = "ggml_dequantize", "linear_expand", "log_softmax", "multiply", "soft_cap"
+WITH_ONE_TENSOR = ["ggml_dequantize", "linear_expand", "log_softmax", "multiply", "soft_cap"]
+WITH_ONE_TENSOR += ["copy", "clamp", "softmax", "sum_rows", "argsort"]
 each_operator = pytest.mark.parametrize("name", NAMES)
 
 
@@ -158,6 +159,8 @@ def test_each_tensors_shape_is_checked(name: str) -> None:
     free |= {"expert_sum": 1, "log_softmax": 1, "token_logprobs": 1, "sample": 1}
     free |= {"rope": 1, "embedding": 2, "multiply": 1, "soft_cap": 1}
     free |= {"attention_append": 1, "attention": 1}
+    free |= {"copy": 1, "gather_rows": 2, "arithmetic": 1}
+    free |= {"clamp": 1, "softmax": 1, "sum_rows": 1, "argsort": 1}
     shortened = refusals(name, lambda t: t[..., : t.shape[-1] // 2] if t.dim() else t[None][:0])
     assert shortened.count(False) == free.get(name, 0)
 

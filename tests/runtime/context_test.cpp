@@ -51,7 +51,7 @@ TEST(Context, EveryOperatorHasARevisionAndAnAdapter) {
   }
   EXPECT_EQ(count, std::ranges::count(tools::adapters(), 0, &tools::Adapter::model_revision));
   int32_t revision = 0;
-  EXPECT_EQ(isobit_numerics_revision("softmax", &revision), ISOBIT_INVALID_ARGUMENT);
+  EXPECT_EQ(isobit_numerics_revision("no_such_op", &revision), ISOBIT_INVALID_ARGUMENT);
 }
 
 TEST(Context, TheApiWorksFromC) {

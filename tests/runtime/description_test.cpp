@@ -138,7 +138,7 @@ TEST(Supports, GivesTheReasonForANo) {
   args.dtype = ISOBIT_F32;
   EXPECT_FALSE(supports(context, "mhc_post", args));
   EXPECT_STREQ(isobit_last_error(), "isobit_supports: dtype is 1; it must be 2 (f16) or 3 (bf16)");
-  EXPECT_EQ(isobit_supports(context.get(), "softmax", &args), ISOBIT_UNSUPPORTED);
+  EXPECT_EQ(isobit_supports(context.get(), "no_such_call", &args), ISOBIT_UNSUPPORTED);
   EXPECT_EQ(isobit_supports(context.get(), nullptr, &args), ISOBIT_INVALID_ARGUMENT);
   EXPECT_EQ(isobit_supports(nullptr, "mhc_post", &args), ISOBIT_INVALID_ARGUMENT);
 }

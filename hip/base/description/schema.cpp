@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/description/views.h"
+
 namespace isobit {
 namespace {
 
@@ -140,10 +142,12 @@ void Schema::add_tensor(Entry& entry, const std::string& prefix) {
   for (const std::string_view name : split(field.strides, ',')) {
     entry.strides.push_back(index_of(concat(prefix, name)));
   }
-  if (entry.strides.size() + 1 != entry.shape.size() || entry.strides.size() > 2) {
+  const size_t count = entry.strides.size();
+  const bool of_rows = count + 1 == entry.shape.size() && count <= 2;
+  if (!of_rows && (count != entry.shape.size() || count > kMostViewRank)) {
     fail(ISOBIT_INTERNAL_ERROR, entry.name,
-         " needs one stride for each dimension but its last, "
-         "and at most two");
+         " needs a stride for each of up to four dimensions, or for all but the last of up to "
+         "three");
   }
 }
 

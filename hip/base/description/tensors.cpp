@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/description/checker.h"
+#include "base/description/views.h"
 
 namespace isobit {
 namespace {
@@ -60,7 +61,11 @@ Region Checker::place(const Tensor& tensor, Record& record, bool allocated) cons
   if (!tensor.plain) {
     const Schema::Entry& entry = schema_.entries[tensor.entry];
     const Field& field = *entry.field;
-    if (!entry.strides.empty()) region = place_strided(entry, record);
+    if (is_view(entry)) {
+      region = place_view(schema_, entry, record);
+    } else if (!entry.strides.empty()) {
+      region = place_strided(entry, record);
+    }
     if (field.size_query) region.bytes = field.size_query(&record.bytes[entry.members]);
     if (entry.size_field != Schema::kNone && address != 0) {
       const Schema::Entry& size = schema_.entries[entry.size_field];
@@ -88,6 +93,7 @@ void Checker::check_sharing(int a, const Region& first, int b, const Region& sec
     if (values[sharing.allowed] == 0) continue;
     if (!sharing.exactly) return;
     if (!same_start) continue;
+    if (is_view(output) && is_view(other)) return require_same_view(schema_, output, other, values);
     const auto stride = &Region::Dimension::stride;
     require(std::ranges::equal(first.dimensions, second.dimensions, {}, stride, stride),
             output.name, " is ", other.name, ", but their strides differ");

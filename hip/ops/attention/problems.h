@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "isobit/attention.h"
-#include "ops/attention/divider.h"
+#include "numerics/divider.h"
 #include "ops/attention/steps.h"
 
 namespace isobit::attention {

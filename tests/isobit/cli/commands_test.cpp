@@ -123,7 +123,7 @@ TEST_F(RunCommand, WritesTheSameFileFromEveryBackEnd) {
 }
 
 TEST_F(RunCommand, ABadCaseIsExplainedAndWritesNothing) {
-  expect_refused(with("op", "softmax"), "unknown operator 'softmax'");
+  expect_refused(with("op", "no_such_op"), "unknown operator 'no_such_op'");
   expect_refused(with("count", "12x"), "attribute 'count' is '12x'");
   expect_refused(with("count", "5000"), "tensor 'codes' is U8 [500], but 2500");
   expect_refused(with("dtype", "f64"), "attribute 'dtype' is 'f64'");

@@ -83,6 +83,14 @@ if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit.ops.state import state_gather as state_gather
     from isobit.ops.state import state_plan as state_plan
     from isobit.ops.state import state_table as state_table
+    from isobit.ops.tensor import argsort as argsort
+    from isobit.ops.tensor import arithmetic as arithmetic
+    from isobit.ops.tensor import clamp as clamp
+    from isobit.ops.tensor import copy as copy
+    from isobit.ops.tensor import gather_rows as gather_rows
+    from isobit.ops.tensor import scatter_rows as scatter_rows
+    from isobit.ops.tensor import softmax as softmax
+    from isobit.ops.tensor import sum_rows as sum_rows
     from isobit.patching import PatchReport as PatchReport
     from isobit.patching import PatchWarning as PatchWarning
     from isobit.patching import patch as patch

@@ -38,6 +38,7 @@ def examples(device: torch.device | str = "cpu") -> dict[str, Arguments]:
     made |= _choices(normal, below)
     made |= _layer_steps(normal)
     made |= _attention(normal)
+    made |= _tensor_steps(normal)
     return {name: map_tensors(lambda t: t.to(device, copy=True), made[name]) for name in made}
 
 
@@ -209,6 +210,20 @@ def _layer_steps(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
         "add": {"x": x, "other": other},
         "multiply": {"x": x, "factor": 0.3},
         "soft_cap": {"x": other, "cap": 1.5},
+    }
+
+
+def _tensor_steps(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
+    x, table, ids = normal(2, 3, 24), normal(2, 5, 24, dtype=torch.float16), _ints(4, 0, 2)
+    return {
+        "copy": {"x": x, "dtype": torch.bfloat16},
+        "gather_rows": {"table": table, "ids": ids},
+        "scatter_rows": {"table": table, "ids": ids, "x": x},
+        "arithmetic": {"x": x, "other": normal(3, 24), "kind": "divide"},
+        "clamp": {"x": x, "low": -0.5, "high": 1.0},
+        "softmax": {"x": x, "scale": 0.7},
+        "sum_rows": {"x": x},
+        "argsort": {"x": x, "descending": True},
     }
 
 

@@ -92,6 +92,14 @@ def _row_strides(tensor: Tensor) -> list[int] | None:
     return strides[:0:-1]
 
 
+def _view_strides(tensor: Tensor, rank: int) -> list[int] | None:
+    """Those of every dimension, unless one repeats an element: to the library, 0 means dense."""
+    pairs = zip(tensor.shape, tensor.stride(), strict=True)
+    if any(stride == 0 and size > 1 for size, stride in pairs):
+        return None
+    return [0] * (rank - tensor.dim()) + list(tensor.stride())
+
+
 class _Binding:
     def __init__(self, call: Call, values: Values, shapes: Mapping[str, Sequence[int]]) -> None:
         self.call, self.values, self.shapes = call, values, shapes
@@ -133,11 +141,20 @@ class _Binding:
             held, needed = tensor.numel(), math.prod(shape)
             raise InvalidArgument(f"{label} has {held} elements; it must have at least {needed}")
 
+    def _strides(self, field: Field, tensor: Tensor) -> list[int] | None:
+        """The values of the field's strides, if they can describe the tensor."""
+        count = len(field.strides)
+        if count == 0:
+            return None
+        if count == len(shape_of(self.values.call, field).dimensions):
+            return _view_strides(tensor, count)
+        has_rows = tensor.dim() == count + 1 and field.name not in self.shapes
+        return _row_strides(tensor) if has_rows else None
+
     def place(self, field: Field) -> None:
         """Gives the library a tensor's address, or that of a copy in a form that it takes."""
         tensor = placed = self.values.tensors[field.name]
-        may_stride = not tensor.is_contiguous() and tensor.dim() == len(field.strides) + 1
-        if may_stride and field.name not in self.shapes and (strides := _row_strides(tensor)):
+        if not tensor.is_contiguous() and (strides := self._strides(field, tensor)):
             unit = self.values.unit(field, tensor.dtype)
             self.values.numbers.update(zip(field.strides, (unit * s for s in strides), strict=True))
         else:

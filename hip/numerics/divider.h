@@ -1,5 +1,5 @@
-// Division by a number that the host knows. A GPU has no instruction for it, and a block needs
-// several before it can ask for its first key.
+// Division by a number that the host knows. A GPU has no instruction for it, and a kernel may need
+// several before its first load.
 #pragma once
 
 #include <bit>
@@ -7,7 +7,7 @@
 
 #include "platform/qualifiers.h"
 
-namespace isobit::attention {
+namespace isobit {
 
 // For dividends from 0 to 2^31 - 1.
 class Divider {
@@ -35,4 +35,4 @@ class Divider {
   uint32_t factor_;
 };
 
-}  // namespace isobit::attention
+}  // namespace isobit
