@@ -9,7 +9,12 @@ from isobit.examples import bits
 
 def test_a_copy_takes_any_view(device: str) -> None:
     whole = torch.randn(2, 3, 4, 16, device=device)
-    for x in (whole.permute(2, 0, 3, 1), whole[1, :, ::2], whole[0, 0, :1].expand(5, 16), whole[:0]):
+    for x in (
+        whole.permute(2, 0, 3, 1),
+        whole[1, :, ::2],
+        whole[0, 0, :1].expand(5, 16),
+        whole[:0],
+    ):
         assert bits(isobit.copy(x, torch.float16)) == bits(x.half().contiguous())
     assert isobit.copy(whole[0, 0, 0, 0]) == whole[0, 0, 0, 0]
 

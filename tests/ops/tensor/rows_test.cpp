@@ -19,6 +19,7 @@ std::vector<Values> rows_in(const tools::Case& given) {
   const int64_t count = given.tensor("x").shape[0];
   const int64_t width = std::ssize(all) / count;
   std::vector<Values> rows;
+  rows.reserve(count);
   for (int64_t r = 0; r < count; ++r) {
     rows.emplace_back(all.begin() + r * width, all.begin() + (r + 1) * width);
   }
@@ -58,8 +59,9 @@ TEST_P(TensorRowsTest, AClampKeepsNaNsAndTheSignOfZero) {
 }
 
 TEST_P(TensorRowsTest, ASumKeepsItsOrder) {
-  for (const char* words : {"x:f32:9x8 special:20 dtype=f32", "x:f32:5x67 padding=2 dtype=f32",
-                            "x:bf16:2x300:9 dtype=f16", "x:f16:2x2055 dtype=f32"}) {
+  for (const char* words :
+       {"x:f32:9x8 special:20 dtype=f32", "x:f32:5x67 padding=2 dtype=f32",
+        "x:bf16:2x300:9 dtype=f16", "x:f16:2x2055 dtype=f32", "x:f32:3x0 dtype=f32"}) {
     const tools::Case given = case_of("sum_rows", words);
     Values y;
     for (const Values& row : rows_in(given)) y.push_back(ordered_sum(row));
@@ -118,8 +120,9 @@ TEST_P(TensorRowsTest, ArgsortIsAStableSortWithNaNsLast) {
       for (const Values& row : rows) {
         const auto first = ids.insert(ids.end(), row.size(), 0);
         std::iota(first, ids.end(), 0);
-        std::stable_sort(first, ids.end(), [&](int32_t a, int32_t b) {
-          if (std::isnan(row[b])) return !std::isnan(row[a]);
+        std::sort(first, ids.end(), [&](int32_t a, int32_t b) {
+          if (std::isnan(row[a]) != std::isnan(row[b])) return std::isnan(row[b]);
+          if (std::isnan(row[a]) || row[a] == row[b]) return a < b;
           return descending != 0 ? row[a] > row[b] : row[a] < row[b];
         });
       }
@@ -127,6 +130,13 @@ TEST_P(TensorRowsTest, ArgsortIsAStableSortWithNaNsLast) {
       expect_everywhere(given, {{"ids", tools::Tensor::of("I32", shape, ids)}});
     }
   }
+}
+
+TEST_P(TensorRowsTest, ArgsortLeavesWhatLiesBetweenItsRows) {
+  tools::Case given = case_of("argsort", "ids:i32:2x3:7:7 padding=1");
+  given.tensors["x"] = tensor_of("F32", {2, 3}, {5, 4, 0, 1, 2, 0});
+  expect_everywhere(given,
+                    {{"ids", tools::Tensor::of("I32", {2, 3}, std::vector{1, 0, 7, 0, 1, 7})}});
 }
 
 TEST(TensorRows, DoNotDependOnTheBatchOrTheThreads) {

@@ -222,6 +222,24 @@ TEST_P(TensorViewsTest, FollowTheModelInAnyLayout) {
   }
 }
 
+TEST_P(TensorViewsTest, AnInputMayOverlapItselfAndAZeroStrideIsDense) {
+  tools::Case given = case_of("copy", "x_shape=2x2x3 x_strides=1x0x2");
+  given.tensors["x"] = Tensor::of("I32", {12}, std::vector{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11});
+  const std::vector y{0, 2, 4, 6, 8, 10, 1, 3, 5, 7, 9, 11};
+  expect_outputs(given, {{"y", Tensor::of("I32", {2, 2, 3}, y)}});
+  given = {{{"op", "copy"}, {"x_shape", "2x3"}, {"x_strides", "1x1"}}, given.tensors};
+  expect_outputs(given, {{"y", Tensor::of("I32", {2, 3}, std::vector{0, 1, 2, 1, 2, 3})}});
+}
+
+TEST(TensorViews, ACopyOntoItselfChangesNothing) {
+  const std::array<int32_t, 6> before{1, 2, 3, 4, 5, -1};
+  std::array<int32_t, 6> memory = before;
+  copy(Context({.backend = ISOBIT_BACKEND_CPU}),
+       {0, 1, 1, 2, 3, ISOBIT_I32, ISOBIT_I32, memory.data(), 0, 0, 1, 2, memory.data(), 0, 0, 1,
+        2});
+  EXPECT_EQ(memory, before);
+}
+
 TEST(TensorViews, FollowTheModelOnEveryCpuTarget) {
   for (const std::string op : kOnViews) {
     Trials trials(op);

@@ -10,7 +10,8 @@ namespace {
 
 Shape numbers_in(const Case& given, const std::string& attribute) {
   Shape numbers;
-  for (const std::string_view word : split(given.text(attribute), 'x')) {
+  for (const std::string_view part : split(given.text(attribute), 'x')) {
+    const std::string word(part);
     int64_t& number = numbers.emplace_back(-1);
     const char* end = word.data() + word.size();
     require(

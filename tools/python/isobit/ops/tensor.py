@@ -22,7 +22,7 @@ def _padded(name: str, tensor: Tensor, rank: int = 4) -> tuple[int, ...]:
     if tensor.dim() > rank:
         given = list(tensor.shape)
         raise InvalidArgument(f"{name} has shape {given}; it may have up to {rank} dimensions")
-    return (1,) * (rank - tensor.dim()) + tuple(tensor.shape)
+    return (*[1] * (rank - tensor.dim()), *tensor.shape)
 
 
 def _rows_for(table: Tensor, ids: Tensor) -> tuple[int, ...]:
@@ -43,8 +43,8 @@ def copy(x: Tensor, dtype: torch.dtype | None = None) -> Tensor:
 def gather_rows(table: Tensor, ids: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """The rows of table [..., R, W] that ids [..., N] name, as [..., N, W].
 
-    The ids are int32 or int64, and repeat along a leading dimension of the table that theirs divides.
-    One that is out of range gives a row of NaNs, or of 2**31 - 1 in int32.
+    The ids are int32 or int64, and repeat along a leading dimension of the table that theirs
+    divides. One that is out of range gives a row of NaNs, or of 2**31 - 1 in int32.
     """
     given = dict(table=table, ids=ids, y_dtype=dtype or table.dtype)
     shapes = {"table": _padded("table", table), "ids": _padded("ids", ids, 3)}
@@ -56,8 +56,8 @@ def gather_rows(table: Tensor, ids: Tensor, dtype: torch.dtype | None = None) ->
 def scatter_rows(table: Tensor, ids: Tensor, x: Tensor) -> None:
     """Writes x [..., N, W] to the rows of table [..., R, W] that ids [..., N] name.
 
-    The ids are as for `gather_rows`, but those of one matrix must be distinct. A row whose id is out
-    of range is left out.
+    The ids are as for `gather_rows`, but those of one matrix must be distinct. A row whose id is
+    out of range is left out.
     """
     require_shape("x", x, _rows_for(table, ids))
     shapes = {"table": _padded("table", table), "ids": _padded("ids", ids, 3), "x": _padded("x", x)}
