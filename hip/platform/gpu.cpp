@@ -66,4 +66,49 @@ void copy_and_wait(const Device& device, void* to, const void* from, int64_t byt
   check_runtime(hipStreamSynchronize(queue), "waiting for a copy");
 }
 
+void fill_and_wait(const Device& device, void* to, uint8_t value, int64_t bytes,
+                   isobit_stream stream) {
+  const DeviceScope scope(device.index);
+  auto* const queue = static_cast<hipStream_t>(stream);
+  check_runtime(hipMemsetAsync(to, value, bytes, queue), "filling memory");
+  check_runtime(hipStreamSynchronize(queue), "waiting for a fill");
+}
+
+MemoryAmounts gpu_memory_amounts(const Device& device) {
+  const DeviceScope scope(device.index);
+  size_t free = 0;
+  size_t total = 0;
+  check_runtime(hipMemGetInfo(&free, &total), "reading the size of the GPU's memory");
+  return {static_cast<int64_t>(free), static_cast<int64_t>(total)};
+}
+
+void* allocate_on_gpu(const Device& device, int64_t bytes) {
+  const DeviceScope scope(device.index);
+  void* memory = nullptr;
+  check_runtime(hipMalloc(&memory, bytes), concat("allocating ", bytes, " bytes").c_str());
+  return memory;
+}
+
+void free_on_gpu(const Device& device, void* memory) {
+  const DeviceScope scope(device.index);
+  check_runtime(hipFree(memory), "freeing memory");
+}
+
+isobit_stream create_stream(const Device& device) {
+  const DeviceScope scope(device.index);
+  hipStream_t stream = nullptr;
+  check_runtime(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking), "creating a stream");
+  return stream;
+}
+
+void destroy_stream(const Device& device, isobit_stream stream) {
+  const DeviceScope scope(device.index);
+  check_runtime(hipStreamDestroy(static_cast<hipStream_t>(stream)), "destroying a stream");
+}
+
+void wait_for_stream(const Device& device, isobit_stream stream) {
+  const DeviceScope scope(device.index);
+  check_runtime(hipStreamSynchronize(static_cast<hipStream_t>(stream)), "running on the GPU");
+}
+
 }  // namespace isobit::platform

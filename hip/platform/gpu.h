@@ -1,4 +1,4 @@
-// Finding GPUs and launching on them, with no vendor's header in sight.
+// Finding GPUs, launching on them and using their memory, with no vendor's header in sight.
 #pragma once
 
 #include <cstdint>
@@ -51,8 +51,23 @@ Device open_gpu(int index);
 void launch_on_gpu(const Device& device, isobit_stream stream, const GpuKernel& kernel, Grid grid,
                    const void* params);
 
-// Copies in either direction after the stream's earlier work, and waits. For making plans only.
+// These two follow the stream's earlier work and wait, so no operator may call them.
 void copy_and_wait(const Device& device, void* to, const void* from, int64_t bytes,
                    isobit_stream stream);
+void fill_and_wait(const Device& device, void* to, uint8_t value, int64_t bytes,
+                   isobit_stream stream);
+
+struct MemoryAmounts {
+  int64_t free = 0;
+  int64_t total = 0;
+};
+
+MemoryAmounts gpu_memory_amounts(const Device& device);
+void* allocate_on_gpu(const Device& device, int64_t bytes);
+void free_on_gpu(const Device& device, void* memory);
+
+isobit_stream create_stream(const Device& device);
+void destroy_stream(const Device& device, isobit_stream stream);
+void wait_for_stream(const Device& device, isobit_stream stream);
 
 }  // namespace isobit::platform

@@ -10,6 +10,7 @@
 #include "isobit/linear.h"
 #include "isobit/lut.h"
 #include "isobit/matmul.h"
+#include "isobit/memory.h"
 #include "isobit/mhc.h"
 #include "isobit/ngram.h"
 #include "isobit/norm.h"

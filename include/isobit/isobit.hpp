@@ -9,6 +9,7 @@
 #include "isobit/linear.hpp"
 #include "isobit/lut.hpp"
 #include "isobit/matmul.hpp"
+#include "isobit/memory.hpp"
 #include "isobit/mhc.hpp"
 #include "isobit/ngram.hpp"
 #include "isobit/norm.hpp"

@@ -1,5 +1,7 @@
 // The HIP functions that isobit calls. Memory is the host's, and each call finishes before it
 // returns, so streams and events hold nothing.
+#include <unistd.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <list>
@@ -158,6 +160,12 @@ hipError_t hipFree(void* memory) {
 hipError_t hipMemset(void* to, int value, size_t bytes) {
   return serve([&] { std::memset(to, value, bytes); });
 }
+hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t) {
+  return hipMemset(to, value, bytes);
+}
+hipError_t hipMemGetInfo(size_t* free, size_t* total) {
+  return serve([&] { *free = *total = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); });
+}
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind) {
   return serve([&] { std::memcpy(to, from, bytes); });
 }
@@ -168,6 +176,7 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
 
 hipError_t hipDeviceSynchronize() { return hipSuccess; }
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return make_handle(stream); }
+hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
 hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
 hipError_t hipEventCreate(hipEvent_t* event) { return make_handle(event); }
 hipError_t hipEventDestroy(hipEvent_t) { return hipSuccess; }
