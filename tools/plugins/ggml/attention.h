@@ -1,0 +1,44 @@
+// FLASH_ATTN_EXT. The cache stays in ggml's layout, which llama.cpp saves, copies and shifts. Each
+// call rounds the cells that its queries see into pages, which all layers share.
+#pragma once
+
+#include <deque>
+#include <span>
+#include <tuple>
+
+#include "key_plan.h"
+#include "queue.h"
+
+namespace isobit::ggml {
+
+const char* obstacle_to_attention(const ggml_tensor* node);
+
+class Attention {
+ public:
+  explicit Attention(Queue& queue) : queue_(queue) {}
+
+  void start_graph() { planned_ = 0; }
+  void run(const ggml_tensor* node, std::span<const int32_t> positions);
+
+ private:
+  // What a plan follows from, within one graph.
+  using Premises = std::tuple<const ggml_tensor*, uint64_t, const int32_t*, std::array<int64_t, 5>>;
+  struct Plan {
+    Premises premises;
+    KeyPlan keys;
+    Memory slots;
+    Memory words;
+  };
+
+  const Plan& plan_for(const ggml_tensor* node, std::span<const int32_t> positions);
+  void gather(const ggml_tensor* node, const Plan& plan);
+
+  Queue& queue_;
+  std::deque<Plan> plans_;  // Those past `planned_` are kept for their memory.
+  size_t planned_ = 0;
+  Memory pages_;
+  Memory steps_;
+  Memory queries_;
+};
+
+}  // namespace isobit::ggml
