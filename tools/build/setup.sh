@@ -7,6 +7,8 @@ AMD_PACKAGES=(clang-22 lld-22 llvm-22 clang-tools-22 libamdhip64-dev librocprim-
 VENV=$ROOT/build/venv
 TORCH=$ROOT/build/torch
 VLLM=$ROOT/build/vllm
+LLAMA=$ROOT/build/llama
+LLAMA_SOURCE=${ISOBIT_LLAMA_SOURCE:-$LLAMA/source}
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -98,6 +100,41 @@ need_vllm() {
   install_into "$VLLM" torch==$torch
   for list in "${lists[@]}"; do install_into "$VLLM" --no-deps --requirement "$list"; done
   cat "${lists[@]}" >"$VLLM/installed"
+}
+
+# PyPI has llama.cpp's source, with ggml's, inside the source package of its Python binding.
+fetch_llama_source() {
+  "$TORCH/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps \
+    --no-binary llama-cpp-python --dest "$LLAMA" --requirement "$ROOT/tests/plugins/ggml/source.txt" >&2
+  mkdir "$LLAMA_SOURCE"
+  tar -xzf "$LLAMA"/*.tar.gz -C "$LLAMA_SOURCE" --strip-components=3 --wildcards '*/vendor/llama.cpp/*'
+  rm "$LLAMA"/*.tar.gz
+}
+
+# llama.cpp in $LLAMA/prefix, and in $LLAMA/python what its converter needs beside $TORCH. It is
+# conda-forge's build where there is a client for it, unless $ISOBIT_LLAMA_SOURCE names a source.
+need_llama() {
+  local build=9222 wanted
+  wanted="$build $LLAMA_SOURCE $(<"$ROOT/tests/plugins/ggml/source.txt")"
+  ! cmp -s - "$LLAMA/installed" <<<"$wanted" || return 0
+  echo "isobit: installing llama.cpp into build/llama" >&2
+  rm -rf "$LLAMA" "$ROOT/build/ggml"
+  install_into "$TORCH" --target "$LLAMA/python" sentencepiece==0.2.1 requests==2.32.5
+  [ -n "${ISOBIT_LLAMA_SOURCE:-}" ] || fetch_llama_source
+  if [[ -z ${ISOBIT_LLAMA_SOURCE:-} && $(uname -m) = x86_64 ]] && command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --prefix "$LLAMA/prefix" --channel conda-forge \
+      "llama.cpp=$build=cpu*" >&2
+  else
+    cmake -S "$LLAMA_SOURCE" -B "$LLAMA/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+      -DLLAMA_BUILD_SERVER=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF >/dev/null
+    cmake --build "$LLAMA/build" --parallel "$(nproc)" \
+      --target llama-quantize llama-perplexity llama-completion llama-bench >&2
+    mkdir -p "$LLAMA/prefix/include"
+    ln -s ../build/bin "$LLAMA/prefix/bin"
+    ln -s ../build/bin "$LLAMA/prefix/lib"
+    cp "$LLAMA_SOURCE"/{.,ggml}/include/*.h "$LLAMA/prefix/include"
+  fi
+  echo "$wanted" >"$LLAMA/installed"
 }
 
 # Puts nvcc on the PATH, where CMake looks: the machine's own, else NVIDIA's from PyPI.

@@ -1,0 +1,21 @@
+import collections
+import re
+
+from programs import BUILD, DEVICE, LOADED, run
+
+CLAIMED = """ADD SUB MUL DIV SCALE CLAMP TANH SILU GELU GELU_ERF SWIGLU GEGLU GEGLU_ERF RMS_NORM ROPE
+SOFT_MAX SUM_ROWS ARGSORT CPY CONT DUP GET_ROWS SET_ROWS MUL_MAT MUL_MAT_ID FLASH_ATTN_EXT""".split()
+
+
+def test_small_graphs():
+    run([BUILD / "graph_tests"], LOADED)
+
+
+def test_ggmls_own_suite_passes_on_all_that_is_claimed():
+    done = run([BUILD / "test-backend-ops", "test", "-b", DEVICE], LOADED, check=False)
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", done.stdout).splitlines()
+    assert [line for line in lines if "FAIL" in line] == []
+    assert done.returncode == 0, done.stderr[-2000:]
+    passed = collections.Counter(line.split("(")[0].strip() for line in lines if line.endswith("OK"))
+    print(passed)
+    assert [name for name in CLAIMED if passed[name] == 0] == []
