@@ -24,4 +24,5 @@ target_compile_options(ggml-isobit PRIVATE -fno-fast-math -ffp-contract=off
 target_link_libraries(ggml-isobit PRIVATE isobit::isobit ${GGML_BASE_LIBRARY})
 set_target_properties(ggml-isobit PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0 INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS ggml-isobit)
+include(GNUInstallDirs)
+install(TARGETS ggml-isobit DESTINATION ${CMAKE_INSTALL_LIBDIR})
