@@ -20,7 +20,7 @@ target_link_libraries(llama_cpp INTERFACE ${LLAMA_LIBRARY} ${GGML_LIBRARY} ${GGM
 target_link_options(llama_cpp INTERFACE LINKER:--allow-shlib-undefined)
 
 add_executable(test-backend-ops ${GGML_SOURCE_DIR}/../tests/test-backend-ops.cpp)
-target_compile_options(test-backend-ops PRIVATE -O0 -w)
+target_compile_options(test-backend-ops PRIVATE -O1 -w -include ${CMAKE_CURRENT_SOURCE_DIR}/fixed_seeds.h)
 target_link_libraries(test-backend-ops PRIVATE llama_cpp)
 
 add_executable(logits logits.cpp)

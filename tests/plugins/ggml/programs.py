@@ -12,6 +12,8 @@ BUILD = ROOT / "build/ggml"
 LLAMA = ROOT / "build/llama/prefix/bin"
 DEVICE = os.environ.get("ISOBIT_TEST_DEVICE", "isobit-cpu")
 LOADED = {"GGML_BACKEND_PATH": str(BUILD / "plugin/libggml-isobit.so")}
+# ggml's threads spin at every barrier, which is very slow while other tests hold the cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 STRICT = LOADED | {"ISOBIT_GGML_STRICT": "1"}
 
 

@@ -7,16 +7,16 @@ import pytest
 from programs import ROOT, STRICT, logits, own_logits, quantize
 from seeded_models import ARCHITECTURES, VOCABULARY
 
-KINDS = ("F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_1", "IQ4_NL", "Q4_K_M", "Q5_K_M", "Q6_K")
+KINDS = ("F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL", "Q4_K_M", "Q5_K_M", "Q6_K")
 # Past two of attention's tiles, and far enough for a window's ring of cells to wrap.
 LENGTH = 300
 
 # Of the F32 models' logits. Quantizing depends on llama.cpp's build, so the others have none.
 DIGESTS = {
-    "llama": "",
-    "qwen3": "",
-    "gemma3": "",
-    "qwen3moe": "",
+    "llama": "0f3fa45eb89e133f",
+    "qwen3": "add7e79254c7d54f",
+    "gemma3": "0b11456109025989",
+    "qwen3moe": "3679a6563d3284db",
 }
 
 
@@ -64,9 +64,12 @@ def test_a_shifted_context_does_not_depend_on_the_batch(seeded, architecture):
     assert typical_error(bits[bits.size // 2 :], own_logits(model, **options)[bits.size // 2 :]) < 1e-2
 
 
-@pytest.mark.parametrize("kind", [*KINDS[1:], "MXFP4_MOE"])
-def test_every_type_of_weight(seeded, kind):
-    model = seeded("qwen3moe", kind)
+# One token that goes to another expert moves all later ones, so most types have a dense model.
+@pytest.mark.parametrize(
+    ("architecture", "kind"), [("llama", kind) for kind in KINDS] + [("qwen3moe", "MXFP4_MOE")]
+)
+def test_every_type_of_weight(seeded, architecture, kind):
+    model = seeded(architecture, kind)
     bits = logits(model, length=40)
     assert np.array_equal(logits(model, length=40, ubatch=1), bits)
     # The very same weights in f32, where llama.cpp does not round activations to 8 bits.

@@ -11,6 +11,13 @@ isobit_linear_format format_of(ggml_type type) {
     case GGML_TYPE_F16:
     case GGML_TYPE_BF16: return ISOBIT_LINEAR_DENSE;
     case GGML_TYPE_Q4_0: return ISOBIT_LINEAR_GGML_Q4_0;
+    case GGML_TYPE_Q4_1: return ISOBIT_LINEAR_GGML_Q4_1;
+    case GGML_TYPE_Q5_0: return ISOBIT_LINEAR_GGML_Q5_0;
+    case GGML_TYPE_Q5_1: return ISOBIT_LINEAR_GGML_Q5_1;
+    case GGML_TYPE_Q8_0: return ISOBIT_LINEAR_GGML_Q8_0;
+    case GGML_TYPE_Q4_K: return ISOBIT_LINEAR_GGML_Q4_K;
+    case GGML_TYPE_Q5_K: return ISOBIT_LINEAR_GGML_Q5_K;
+    case GGML_TYPE_Q6_K: return ISOBIT_LINEAR_GGML_Q6_K;
     case GGML_TYPE_IQ4_NL: return ISOBIT_LINEAR_GGML_IQ4_NL;
     case GGML_TYPE_MXFP4: return ISOBIT_LINEAR_GGML_MXFP4;
     default: return 0;
