@@ -1,5 +1,7 @@
 #include "runtime/description.h"
 
+#include "base/float_mode.h"
+
 namespace isobit {
 
 Description::Description(std::string_view call_name, std::string_view operator_name, size_t size,
@@ -19,6 +21,8 @@ bool Description::check(const isobit_context* context, const void* args, Record&
 
 void Description::call(const isobit_context* context, const void* args,
                        isobit_stream stream) const {
+  // Checks and launchers compare floats too, and a thread that flushes takes a subnormal for zero.
+  const DefaultFloatMode mode;
   Record record;
   if (check(context, args, record, true)) run_(*context, record, stream);
 }
@@ -84,6 +88,7 @@ isobit_status isobit_supports(const isobit_context* context, const char* name, c
   using namespace isobit;
   return guarded(__func__, [&] {
     require_pointer(name, "name");
+    const DefaultFloatMode mode;
     Record record;
     description_of(name).check(context, args, record, false);
   });
