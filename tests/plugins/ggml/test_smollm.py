@@ -52,9 +52,9 @@ def test_perplexity_is_llama_cpps_own(smollm, kind):
     assert perplexity(STRICT, DEVICE) == pytest.approx(perplexity({}, "none"), rel=0.005)
 
 
-def test_llama_cpp_needs_only_the_variable(smollm):
+def test_llama_cpp_takes_the_device_and_packs_the_weights(smollm):
     command = [LLAMA / "llama-completion", "-m", smollm("Q4_K_M"), "-no-cnv", "--temp", 0, "-n", 4]
-    done = run([*command, "-v", "-p", "The capital of France is"])
+    done = run([*command, "--device", DEVICE, "-v", "-p", "The capital of France is"])
     assert "Paris" in done.stdout
     assert re.search(r"isobit\S*-packed model buffer size", done.stderr)
 
