@@ -1,6 +1,7 @@
 // test-backend-ops gives attention masks that hold a bias, which we refuse. These say what is seen.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "graph.h"
@@ -26,13 +27,18 @@ class MaskedAttention : public GraphTest {
     std::array<ggml_tensor*, 2> cached{};
     for (int which = 0; which < 2; ++which) {
       new_[which] = ggml_new_tensor_2d(c, GGML_TYPE_F32, kWidth, kLength);
-      ggml_tensor* cache = ggml_new_tensor_2d(c, GGML_TYPE_F16, kWidth, kCells);
-      cached[which] = ggml_set_rows(c, cache, new_[which], cells_);
+      caches_[which] = ggml_new_tensor_2d(c, GGML_TYPE_F16, kWidth, kCells);
+      cached[which] = ggml_set_rows(c, caches_[which], new_[which], cells_);
     }
     turned_ = ggml_rope(c, q_, positions_, kWidth, GGML_ROPE_TYPE_NEOX);
     out_ = ggml_flash_attn_ext(c, ggml_permute(c, turned_, 0, 2, 1, 3), cached[0], cached[1], mask_,
                                kScale, 0, 0);
+    reread_ = ggml_flash_attn_ext(c, out_->src[0], caches_[0], caches_[1], mask_, kScale, 0, 0);
     allocate();
+    fill();
+  }
+
+  void fill() {
     randomize(q_);
     keys_ = randomize(new_[0]);
     values_ = randomize(new_[1]);
@@ -85,7 +91,9 @@ class MaskedAttention : public GraphTest {
   }
 
   ggml_tensor* out_ = nullptr;
+  ggml_tensor* reread_ = nullptr;  // Attention that writes nothing first.
   ggml_tensor* mask_ = nullptr;
+  std::array<ggml_tensor*, 2> caches_{};
 
  private:
   ggml_tensor* q_ = nullptr;
@@ -104,6 +112,29 @@ TEST_F(MaskedAttention, MatchesF64WithTheSameBitsInAnyCells) {
     const std::vector<uint32_t> in_order = get<uint32_t>(out_);
     ASSERT_EQ(attend(window, true), GGML_STATUS_SUCCESS);
     EXPECT_TRUE(get<uint32_t>(out_) == in_order) << window;
+  }
+}
+
+// The back end keeps a rounded copy of the cache, which every way of writing has to reach.
+TEST_F(MaskedAttention, SeesEveryChangeToTheCache) {
+  ggml_tensor* values = caches_[1];
+  const std::vector<ggml_fp16_t> zeros(ggml_nelements(values));
+  ggml_tensor* scaled = ggml_scale_inplace(context(), values, 0);
+  ASSERT_EQ(ggml_backend_view_init(scaled), GGML_STATUS_SUCCESS);
+  const std::array<std::function<void()>, 4> changes{
+      [&] { set(values, zeros); },
+      [&] { ggml_backend_tensor_memset(values, 0, 0, ggml_nbytes(values)); },
+      [&] { ggml_backend_buffer_clear(values->buffer, 0); },
+      [&] { compute({scaled}); }};
+  for (const auto& change : changes) {
+    fill();
+    ASSERT_EQ(attend(kLength, false), GGML_STATUS_SUCCESS);
+    ASSERT_NE(get(out_).back(), 0);
+    const auto mask = get<ggml_fp16_t>(mask_);
+    change();
+    set(mask_, mask);
+    ASSERT_EQ(compute({reread_}), GGML_STATUS_SUCCESS);
+    EXPECT_TRUE(get(reread_) == std::vector<float>(ggml_nelements(reread_))) << &change - changes.data();
   }
 }
 

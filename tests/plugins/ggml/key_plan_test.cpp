@@ -11,6 +11,7 @@ namespace isobit::ggml {
 namespace {
 
 constexpr uint16_t kMinusInfinity = 0xfc00;
+constexpr int64_t kFirstSlot = 1024;
 
 // A query's keys as isobit would find them: their cells in order, and the first one's place in a tile.
 struct Keys {
@@ -22,6 +23,9 @@ struct Keys {
 // Carries a plan out by the rules of isobit/attention.h. Cells count through all streams.
 std::vector<Keys> follow(const KeyPlan& plan, int64_t cells) {
   std::map<int64_t, int64_t> cell_in_slot;
+  for (const KeyPlan::Span& span : plan.seen) {
+    for (int64_t slot = span.first; slot < span.end; ++slot) cell_in_slot[slot] = slot - kFirstSlot;
+  }
   for (const KeyPlan::Gather& gather : plan.gathers) {
     for (int64_t cell = 0; cell < gather.cells; ++cell) {
       const int64_t slot = plan.slots.at(gather.slots + cell);
@@ -98,11 +102,12 @@ struct Scene {
   [[nodiscard]] KeyPlan plan(int64_t streams) const {
     const int64_t queries = std::ssize(positions) / streams;
     return plan_keys(
-        {streams, queries, cells, mask.data(), cells, queries * cells, stamps.data(), cells, positions});
+        {streams, queries, cells, mask.data(), cells, queries * cells, stamps.data(), cells, positions, kFirstSlot});
   }
 };
 
 TEST(KeyPlan, EachQueryGetsItsKeysInOrderAndInTheirTiles) {
+  int in_place = 0;
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 random(seed);
     const int64_t window = std::array{0, 1, 37, 128, 200, -50}[seed % 6];
@@ -114,6 +119,7 @@ TEST(KeyPlan, EachQueryGetsItsKeysInOrderAndInTheirTiles) {
     }
     const KeyPlan plan = scene.plan(streams);
     ASSERT_TRUE(follow(plan, scene.cells) == scene.expected) << "seed " << seed;
+    in_place += plan.in_place ? 1 : 0;
     // Memory and launches grow with the sequences, and not with the queries.
     if (window == 0 || window > 1) {
       EXPECT_LE(plan.pages, streams * 3 * 5) << "seed " << seed;
@@ -121,6 +127,8 @@ TEST(KeyPlan, EachQueryGetsItsKeysInOrderAndInTheirTiles) {
       EXPECT_EQ(plan.calls.size(), 1) << "seed " << seed;
     }
   }
+  EXPECT_GT(in_place, 10);
+  EXPECT_LT(in_place, 100);
 }
 
 TEST(KeyPlan, AnyMaskOfSeenAndHiddenCellsIsFollowed) {

@@ -36,7 +36,7 @@ def test_logits_are_the_stored_ones_and_near_llama_cpps_own(seeded, architecture
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_logits_do_not_depend_on_company_or_cells(seeded, architecture):
     model = seeded(architecture, "Q4_K_M")
-    alone = logits(model, length=LENGTH)
+    alone = logits(model, STRICT | {"ISOBIT_GGML_SAVE_MEMORY": "1"}, length=LENGTH)
     for options in [
         dict(ubatch=1, threads=1),
         dict(ubatch=7, sequences=4),

@@ -33,7 +33,7 @@ def test_a_quantized_cache_is_named(seeded):
         assert "isobit: SET_ROWS of q8_0" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["STRICT", "PRECISION", "INTEGER_ROUTE"])
+@pytest.mark.parametrize("name", ["STRICT", "PRECISION", "INTEGER_ROUTE", "SAVE_MEMORY"])
 def test_a_setting_that_is_not_understood_stops_llama_cpp(seeded, name):
     done, _ = try_logits(seeded("llama"), LOADED | {f"ISOBIT_GGML_{name}": "yes"})
     assert done.returncode == 1

@@ -33,12 +33,6 @@ bool has_aligned_heads(const ggml_tensor* tensor) {
   return is_aligned;
 }
 
-// Null unless the keys' cells are the rows of a tensor whose writes have been followed.
-CellOrder* order_of_keys(const ggml_tensor* k) {
-  const size_t cell_bytes = owner_of(k)->nb[1];
-  return k->nb[1] == cell_bytes && k->nb[3] % cell_bytes == 0 ? cell_order_of(k) : nullptr;
-}
-
 }  // namespace
 
 const char* obstacle_to_attention(const ggml_tensor* node) {
@@ -67,16 +61,17 @@ const Attention::Plan& Attention::plan_for(const ggml_tensor* node,
   const auto [q, k, v, mask, sinks] = Operands(node);
   Visibility seen{.streams = q->ne[3], .queries = q->ne[1], .cells = k->ne[1]};
   if (std::ssize(positions) == seen.streams * seen.queries) seen.positions = positions;
-  CellOrder* order = order_of_keys(k);
+  CellOrder* order = order_of_cells(k);
   if (order != nullptr) {
     order->holds_keys = true;
     seen.stamps = order->stamps().data() + first_cell_of(k);
-    seen.stamp_stream_stride = k->nb[3] / k->nb[1];
+    seen.stream_cells = k->nb[3] / k->nb[1];
+    if (pages_.can_keep(k, v)) seen.first_slot = first_cell_of(k);
   }
   const Premises premises{mask,
                           order != nullptr ? order->history() : 0,
                           seen.positions.data(),
-                          {seen.streams, seen.queries, seen.cells, seen.stamp_stream_stride,
+                          {seen.streams, seen.queries, seen.cells, seen.stream_cells, seen.first_slot,
                            order != nullptr ? first_cell_of(k) : -1}};
   for (size_t index = 0; index < planned_; ++index) {
     if (plans_[index].premises == premises) return plans_[index];
@@ -97,36 +92,12 @@ const Attention::Plan& Attention::plan_for(const ggml_tensor* node,
   return plan;
 }
 
-void Attention::gather(const ggml_tensor* node, const Plan& plan) {
-  const auto [q, k, v, mask, sinks] = Operands(node);
-  const int64_t heads = std::max<int64_t>(plan.keys.pages, 1) * kPageSize * k->ne[2];
-  queue_.reserve(pages_, heads * (k->ne[0] + v->ne[0]) * sizeof(uint16_t));
-  queue_.reserve(steps_, heads * 2 * sizeof(float));
-  for (const KeyPlan::Gather& each : plan.keys.gathers) {
-    queue_.call(isobit_attention_append,
-                {.dtype = dtype_of(k),
-                 .tokens = each.cells,
-                 .kv_heads = k->ne[2],
-                 .width = k->ne[0],
-                 .value_width = v->ne[0],
-                 .k = bytes_of(k) + each.stream * k->nb[3] + each.first_cell * k->nb[1],
-                 .k_token_stride = stride_of(k, 1),
-                 .k_head_stride = stride_of(k, 2),
-                 .v = bytes_of(v) + each.stream * v->nb[3] + each.first_cell * v->nb[1],
-                 .v_token_stride = stride_of(v, 1),
-                 .v_head_stride = stride_of(v, 2),
-                 .slots = static_cast<const int64_t*>(plan.slots.get()) + each.slots,
-                 .pages = plan.keys.pages,
-                 .page_size = kPageSize,
-                 .cache = pages_.get(),
-                 .cache_steps = static_cast<float*>(steps_.get())});
-  }
-}
-
 void Attention::run(const ggml_tensor* node, std::span<const int32_t> positions) {
   const auto [q, k, v, mask, sinks] = Operands(node);
   const Plan& plan = plan_for(node, positions);
-  gather(node, plan);
+  const Pages& pages = plan.keys.in_place
+                           ? pages_.refresh(k, v, plan.keys)
+                           : pages_.gather(k, v, plan.keys, static_cast<const int64_t*>(plan.slots.get()));
 
   // One stride has to lead through the queries of all streams.
   const char* queries = bytes_of(q);
@@ -163,10 +134,10 @@ void Attention::run(const ggml_tensor* node, std::span<const int32_t> positions)
         .sinks = sinks != nullptr ? static_cast<const float*>(sinks->data) : nullptr,
         .out = bytes_of(node) + call.first_query * node->nb[2],
         .kv_lengths = words + call.kv_lengths,
-        .pages = std::max<int64_t>(plan.keys.pages, 1),
+        .pages = pages.count,
         .page_size = kPageSize,
-        .cache = pages_.get(),
-        .cache_steps = static_cast<const float*>(steps_.get()),
+        .cache = pages.cache.get(),
+        .cache_steps = static_cast<const float*>(pages.steps.get()),
         .page_table = words + call.page_table,
         .table_columns = call.columns};
     args.workspace_bytes = attention_workspace_bytes(args);

@@ -1,5 +1,4 @@
-// FLASH_ATTN_EXT. The cache stays in ggml's layout, which llama.cpp saves, copies and shifts. Each
-// call rounds the cells that its queries see into pages, which all layers share.
+// FLASH_ATTN_EXT.
 #pragma once
 
 #include <deque>
@@ -7,7 +6,7 @@
 #include <tuple>
 
 #include "key_plan.h"
-#include "queue.h"
+#include "pages.h"
 
 namespace isobit::ggml {
 
@@ -22,7 +21,7 @@ class Attention {
 
  private:
   // What a plan follows from, within one graph.
-  using Premises = std::tuple<const ggml_tensor*, uint64_t, const int32_t*, std::array<int64_t, 5>>;
+  using Premises = std::tuple<const ggml_tensor*, uint64_t, const int32_t*, std::array<int64_t, 6>>;
   struct Plan {
     Premises premises;
     KeyPlan keys;
@@ -31,13 +30,11 @@ class Attention {
   };
 
   const Plan& plan_for(const ggml_tensor* node, std::span<const int32_t> positions);
-  void gather(const ggml_tensor* node, const Plan& plan);
 
   Queue& queue_;
   std::deque<Plan> plans_;  // Those past `planned_` are kept for their memory.
   size_t planned_ = 0;
-  Memory pages_;
-  Memory steps_;
+  PageKeeper pages_{queue_};
   Memory queries_;
 };
 

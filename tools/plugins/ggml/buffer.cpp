@@ -107,6 +107,7 @@ const ggml_backend_buffer_i kBufferInterface = {
            size_t bytes) {
           require_plain(tensor);
           Buffer::of(handle).fill(bytes_of(tensor) + offset, value, bytes);
+          note_change(tensor);
         },
     .set_tensor = set_tensor,
     .get_tensor = get_tensor,

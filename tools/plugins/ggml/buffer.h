@@ -19,6 +19,11 @@ CellOrder* cell_order_of(const ggml_tensor* view);
 // Null for a tensor that does not outlive its graph.
 CellOrder* keep_cell_order(const ggml_tensor* view);
 
+// For a write whose cells are not followed.
+inline void note_change(const ggml_tensor* view) {
+  if (CellOrder* order = cell_order_of(view)) order->change_all();
+}
+
 // The cell that a view starts in.
 inline int64_t first_cell_of(const ggml_tensor* view) {
   return (bytes_of(view) - bytes_of(owner_of(view))) / owner_of(view)->nb[1];

@@ -19,7 +19,7 @@ struct Run {
   int64_t stream;
   int64_t start;
   std::vector<int32_t> cells;
-  int64_t first_page = 0;
+  std::vector<int32_t> pages;
 
   [[nodiscard]] int64_t end() const { return start + std::ssize(cells); }
 };
@@ -53,7 +53,7 @@ class RunFinder {
 
   [[nodiscard]] bool is_earlier(int32_t a, int32_t b) const {
     if (given_.stamps == nullptr) return a < b;
-    const uint64_t* stamps = given_.stamps + stream_ * given_.stamp_stream_stride;
+    const uint64_t* stamps = given_.stamps + stream_ * given_.stream_cells;
     return std::pair(stamps[a], a) < std::pair(stamps[b], b);
   }
 
@@ -153,7 +153,7 @@ void add_gathers(std::span<const Run> runs, int64_t cells, KeyPlan& plan) {
       return std::ranges::all_of(run.cells, [&](int32_t cell) { return slots[cell] < 0; });
     });
     if (pass == passes.end()) pass = passes.emplace(pass, cells, -1);
-    int64_t slot = run.first_page * kPageSize + run.start;
+    int64_t slot = run.pages.front() * kPageSize + run.start;
     for (const int32_t cell : run.cells) (*pass)[cell] = slot++;
   }
   for (const std::vector<int64_t>& slots : passes) {
@@ -164,6 +164,35 @@ void add_gathers(std::span<const Run> runs, int64_t cells, KeyPlan& plan) {
         {runs.front().stream, first - slots.begin(), end - first, std::ssize(plan.slots)});
     plan.slots.insert(plan.slots.end(), first, end);
   }
+}
+
+void gather_runs(std::span<Run> runs, int64_t cells, KeyPlan& plan) {
+  for (Run& run : runs) {
+    run.pages.resize(pages_for(run.end()));
+    for (int32_t& page : run.pages) page = static_cast<int32_t>(plan.pages++);
+  }
+  while (!runs.empty()) {
+    const auto count = std::ranges::count(runs, runs.front().stream, &Run::stream);
+    add_gathers(runs.first(count), cells, plan);
+    runs = runs.subspan(count);
+  }
+}
+
+// Gives the runs the cache's own pages, unless a cell's slot is not at its place in a page.
+bool leave_in_place(const Visibility& given, std::span<Run> runs, KeyPlan& plan) {
+  std::vector<KeyPlan::Span> seen;
+  for (Run& run : runs) {
+    int64_t place = run.start;
+    for (const int32_t cell : run.cells) {
+      const int64_t slot = given.first_slot + run.stream * given.stream_cells + cell;
+      if (place / kPageSize == std::ssize(run.pages)) run.pages.push_back(slot / kPageSize);
+      if (slot != run.pages.back() * kPageSize + place++ % kPageSize) return false;
+      if (seen.empty() || seen.back().end != slot) seen.push_back({slot, slot});
+      ++seen.back().end;
+    }
+  }
+  plan.seen = std::move(seen);
+  return true;
 }
 
 // How many queries, from the first, one window serves. It is 0 if none of them needs one.
@@ -204,7 +233,7 @@ void add_call(std::span<const Sight> sights, std::span<const Run> runs, KeyPlan:
   for (const Sight& last : lasts) {
     for (int64_t column = 0; column < call.columns; ++column) {
       const bool is_used = column < pages_for(last.end);
-      plan.words.push_back(static_cast<int32_t>(is_used ? runs[last.run].first_page + column : 0));
+      plan.words.push_back(is_used ? runs[last.run].pages[column] : 0);
     }
   }
   plan.calls.push_back(call);
@@ -217,13 +246,11 @@ KeyPlan plan_keys(const Visibility& visibility) {
   std::vector<Run> runs;
   std::vector<Sight> sights;
   for (int64_t stream = 0; stream < visibility.streams; ++stream) {
-    const size_t earlier_runs = runs.size();
     RunFinder finder(visibility, stream, runs);
     for (int64_t query = 0; query < visibility.queries; ++query) sights.push_back(finder.look(query));
-    const std::span own = std::span(runs).subspan(earlier_runs);
-    for (Run& run : own) run.first_page = std::exchange(plan.pages, plan.pages + pages_for(run.end()));
-    add_gathers(own, visibility.cells, plan);
   }
+  plan.in_place = visibility.first_slot >= 0 && leave_in_place(visibility, runs, plan);
+  if (!plan.in_place) gather_runs(runs, visibility.cells, plan);
   for (int64_t first = 0; first < std::ssize(sights);) {
     const std::span rest = std::span<const Sight>(sights).subspan(first);
     const auto [count, window] = share_a_window(rest);

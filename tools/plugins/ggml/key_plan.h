@@ -25,9 +25,11 @@ struct Visibility {
   int64_t mask_stream_stride = 0;
   // See CellOrder. Equal stamps, or none, leave cells in their own order.
   const uint64_t* stamps = nullptr;
-  int64_t stamp_stream_stride = 0;
+  int64_t stream_cells = 0;  // From one stream's first cell to the next one's.
   // Of all streams' queries. Without them, each query's first key is taken to be at 0.
   std::span<const int32_t> positions;
+  // If there are pages with a slot for every cell of the cache: that of the first cell. Else -1.
+  int64_t first_slot = -1;
 };
 
 struct KeyPlan {
@@ -50,9 +52,19 @@ struct KeyPlan {
     int64_t page_table;
   };
 
+  struct Span {
+    int64_t first;
+    int64_t end;
+  };
+
+  // Whether every cell lies in its tile already, so that the cache's own pages serve.
+  bool in_place = false;
+  std::vector<Span> seen;  // If so, the slots that are seen. They may overlap.
+  // If not, the pages that the cells are gathered into.
   int64_t pages = 0;
   std::vector<Gather> gathers;
   std::vector<int64_t> slots;
+
   std::vector<Call> calls;
   std::vector<int32_t> words;
 };

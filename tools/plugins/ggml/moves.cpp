@@ -60,7 +60,7 @@ void gather(const Queue& queue, const ggml_tensor* node) {
 void note_cells(Queue& queue, const ggml_tensor* node) {
   const ggml_tensor* ids = node->src[1];
   const ggml_tensor* owner = owner_of(node);
-  if (!ggml_is_matrix(node) || node->nb[1] != owner->nb[1]) return;
+  if (!ggml_is_matrix(node) || node->nb[1] != owner->nb[1]) return note_change(node);
   CellOrder* order = keep_cell_order(node);
   if (order == nullptr) return;
   const char* bytes = queue.read(ids);

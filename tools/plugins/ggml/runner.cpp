@@ -1,5 +1,6 @@
 #include "runner.h"
 
+#include "buffer.h"
 #include "support.h"
 
 namespace isobit::ggml {
@@ -51,7 +52,10 @@ int Runner::run_from(const ggml_cgraph* graph, int index) {
   }
   nodes.norm = graph->nodes[last];
   if (applies_a_weight(graph, last)) nodes.multiply = graph->nodes[++last];
-  for (int each = index; each <= last; ++each) products_.before_writing(graph->nodes[each]);
+  for (const ggml_tensor* written : std::span(graph->nodes + index, graph->nodes + last + 1)) {
+    products_.before_writing(written);
+    if (written->view_src != nullptr && written->op != GGML_OP_SET_ROWS) note_change(written);
+  }
   if (last > index && steps_.run_together(nodes, node_after(graph, last))) return last;
 
   switch (node->op) {

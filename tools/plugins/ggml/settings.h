@@ -10,6 +10,7 @@ namespace isobit::ggml {
 struct Settings {
   bool strict = false;
   bool integer_route = false;
+  bool save_memory = false;
   isobit_precision precision = ISOBIT_PRECISION_STANDARD;
   std::string tuning_file;
   // Why they cannot be used. Were loading to fail for it, llama.cpp would go on without us.
