@@ -58,7 +58,9 @@ def write_model(path: Path, layers: int) -> None:
     bits = np.random.PCG64(0)
     for name, (outputs, inputs, kind) in matrices(layers).items():
         size, scales = BLOCKS[kind]
-        blocks = bits.random_raw(outputs * inputs // 256 * size // 8).view(np.uint8).reshape(-1, size)
+        blocks = (
+            bits.random_raw(outputs * inputs // 256 * size // 8).view(np.uint8).reshape(-1, size)
+        )
         # Q4_K's second scale is of its offsets. This ratio centres the weights on zero.
         blocks[:, scales] = np.array([1e-4, 7.5e-4] if kind == "Q4_K" else [2e-5], "<f2").view("u1")
         writer.add_tensor(

@@ -69,7 +69,7 @@ isobit_status isobit_memory_info(const isobit_context* context, int64_t* free_by
 isobit_status isobit_memory_allocate(const isobit_context* context, int64_t bytes, void** memory) {
   using namespace isobit;
   return guarded(__func__, [&] {
-    require_pointer(memory, "memory");
+    require(memory != nullptr, "memory is null");
     *memory = nullptr;
     require_usable(context);
     require_size(bytes, "bytes");
@@ -126,7 +126,7 @@ isobit_status isobit_memory_fill(const isobit_context* context, void* to, int32_
 isobit_status isobit_stream_create(const isobit_context* context, isobit_stream* stream) {
   using namespace isobit;
   return guarded(__func__, [&] {
-    require_pointer(stream, "stream");
+    require(stream != nullptr, "stream is null");
     *stream = nullptr;
     on_device(
         context, [&](const auto& device) { *stream = platform::create_stream(device); }, [] {});
@@ -148,6 +148,7 @@ isobit_status isobit_stream_destroy(const isobit_context* context, isobit_stream
 isobit_status isobit_stream_wait(const isobit_context* context, isobit_stream stream) {
   using namespace isobit;
   return guarded(__func__, [&] {
-    on_device(context, [&](const auto& device) { platform::wait_for_stream(device, stream); }, [] {});
+    on_device(
+        context, [&](const auto& device) { platform::wait_for_stream(device, stream); }, [] {});
   });
 }

@@ -19,7 +19,8 @@ ISOBIT_API isobit_status isobit_memory_info(const isobit_context* context, int64
 ISOBIT_API isobit_status isobit_memory_allocate(const isobit_context* context, int64_t bytes,
                                                 void** memory);
 
-/* Any context on the same device will do, and null is ignored. Work that uses it must have ended. */
+/* Any context on the same device will do, and null is ignored. Work that uses it must have ended.
+ */
 ISOBIT_API isobit_status isobit_memory_free(const isobit_context* context, void* memory);
 
 /* Copies after the stream's earlier work, and waits. Each side is in the context's memory or the

@@ -52,7 +52,8 @@ TEST_P(DeviceMemory, BadArgumentsAreNamed) {
   auto* const bytes = static_cast<uint8_t*>(memory.get());
   EXPECT_TRUE(contains(error_of([&] { Memory(context(), -1); }), "bytes is -1"));
   EXPECT_TRUE(contains(error_of([&] { memory_fill(context(), nullptr, 0, 1); }), "to is null"));
-  EXPECT_TRUE(contains(error_of([&] { memory_copy(context(), bytes, nullptr, 1); }), "from is null"));
+  EXPECT_TRUE(
+      contains(error_of([&] { memory_copy(context(), bytes, nullptr, 1); }), "from is null"));
   EXPECT_TRUE(contains(error_of([&] { memory_copy(context(), bytes, bytes + 7, 8); }), "overlaps"));
   EXPECT_TRUE(contains(error_of([&] { memory_copy(context(), bytes + 7, bytes, 8); }), "overlaps"));
   EXPECT_EQ(isobit_memory_fill(context().get(), bytes, 256, 1, nullptr), ISOBIT_INVALID_ARGUMENT);

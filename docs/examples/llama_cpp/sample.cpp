@@ -21,7 +21,8 @@ void require(bool condition, const char* message) {
 
 std::vector<llama_token> tokenize(const llama_vocab* vocab, const std::string& text) {
   const auto into = [&](llama_token* tokens, int32_t room) {
-    return llama_tokenize(vocab, text.data(), static_cast<int32_t>(text.size()), tokens, room, true, true);
+    return llama_tokenize(vocab, text.data(), static_cast<int32_t>(text.size()), tokens, room, true,
+                          true);
   };
   std::vector<llama_token> tokens(-into(nullptr, 0));
   into(tokens.data(), static_cast<int32_t>(tokens.size()));
@@ -53,7 +54,8 @@ void generate(const char* path, const std::string& prompt, int64_t seed) {
   const isobit::Memory workspace(cpu, isobit::sampling_workspace_bytes(1, vocabulary));
   auto position = static_cast<int32_t>(tokens.size());
   for (int step = 0; step < kNewTokens; ++step, ++position) {
-    const llama_batch batch = llama_batch_get_one(tokens.data(), static_cast<int32_t>(tokens.size()));
+    const llama_batch batch =
+        llama_batch_get_one(tokens.data(), static_cast<int32_t>(tokens.size()));
     require(llama_decode(context.get(), batch) == 0, "decoding failed");
     llama_token token = -1;
     float logprob = 0;

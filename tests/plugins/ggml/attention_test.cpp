@@ -73,9 +73,9 @@ class MaskedAttention : public GraphTest {
       std::array<double, kWidth> total{};
       double mass = 0;
       for (int64_t key = std::max<int64_t>(query + 1 - window, 0); key <= query; ++key) {
-        const double weight =
-            std::exp(kScale * std::inner_product(&keys_[key * kWidth], &keys_[key * kWidth] + kWidth,
-                                                 &queries[head * kWidth], 0.0));
+        const double weight = std::exp(kScale * std::inner_product(&keys_[key * kWidth],
+                                                                   &keys_[key * kWidth] + kWidth,
+                                                                   &queries[head * kWidth], 0.0));
         mass += weight;
         for (int64_t at = 0; at < kWidth; ++at) total[at] += weight * values_[key * kWidth + at];
       }
@@ -124,8 +124,7 @@ TEST_F(MaskedAttention, SeesEveryChangeToTheCache) {
   const std::array<std::function<void()>, 4> changes{
       [&] { set(values, zeros); },
       [&] { ggml_backend_tensor_memset(values, 0, 0, ggml_nbytes(values)); },
-      [&] { ggml_backend_buffer_clear(values->buffer, 0); },
-      [&] { compute({scaled}); }};
+      [&] { ggml_backend_buffer_clear(values->buffer, 0); }, [&] { compute({scaled}); }};
   for (const auto& change : changes) {
     fill();
     ASSERT_EQ(attend(kLength, false), GGML_STATUS_SUCCESS);
@@ -134,7 +133,8 @@ TEST_F(MaskedAttention, SeesEveryChangeToTheCache) {
     change();
     set(mask_, mask);
     ASSERT_EQ(compute({reread_}), GGML_STATUS_SUCCESS);
-    EXPECT_TRUE(get(reread_) == std::vector<float>(ggml_nelements(reread_))) << &change - changes.data();
+    EXPECT_TRUE(get(reread_) == std::vector<float>(ggml_nelements(reread_)))
+        << &change - changes.data();
   }
 }
 

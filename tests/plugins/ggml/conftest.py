@@ -1,4 +1,5 @@
 import pytest
+
 from programs import quantize
 from seeded_models import write_model
 

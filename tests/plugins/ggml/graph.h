@@ -56,6 +56,7 @@ class GraphTest : public testing::Test {
  private:
   ggml_backend_dev_t device_ = nullptr;
   ggml_backend_ptr backend_;
-  ggml_context_ptr context_{ggml_init({.mem_size = 1 << 20, .mem_buffer = nullptr, .no_alloc = true})};
+  ggml_context_ptr context_{
+      ggml_init({.mem_size = 1 << 20, .mem_buffer = nullptr, .no_alloc = true})};
   ggml_backend_buffer_ptr buffer_;
 };

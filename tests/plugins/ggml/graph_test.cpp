@@ -27,7 +27,8 @@ TEST_F(Graphs, JoinedNodesHaveTheBitsOfSingleOnes) {
     ASSERT_EQ(compute({node}), GGML_STATUS_SUCCESS);
     node->op = GGML_OP_NONE;  // The next graph has only the next node.
   }
-  EXPECT_TRUE(std::tuple(get<uint32_t>(sum), get<uint32_t>(scaled), get<uint32_t>(product)) == joined);
+  EXPECT_TRUE(std::tuple(get<uint32_t>(sum), get<uint32_t>(scaled), get<uint32_t>(product)) ==
+              joined);
 }
 
 TEST_F(Graphs, AProductSeesAChangeInPlace) {
@@ -47,9 +48,9 @@ TEST_F(Graphs, AProductSeesAChangeInPlace) {
 }
 
 TEST_F(Graphs, APackedWeightHasThePlainOnesBitsAndCannotBeReadBack) {
-  const auto get_types = reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(
-      ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device()),
-                                        "ggml_backend_dev_get_extra_bufts"));
+  const auto get_types =
+      reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(ggml_backend_reg_get_proc_address(
+          ggml_backend_dev_backend_reg(device()), "ggml_backend_dev_get_extra_bufts"));
   ggml_context* c = context();
   ggml_tensor* packed = ggml_new_tensor_2d(c, GGML_TYPE_F32, 200, 9);
   const ggml_backend_buffer_ptr weights(

@@ -13,7 +13,8 @@ namespace {
 constexpr uint16_t kMinusInfinity = 0xfc00;
 constexpr int64_t kFirstSlot = 1024;
 
-// A query's keys as isobit would find them: their cells in order, and the first one's place in a tile.
+// A query's keys as isobit would find them: their cells in order, and the first one's place in a
+// tile.
 struct Keys {
   std::vector<int64_t> cells;
   int64_t place = 0;
@@ -31,7 +32,8 @@ std::vector<Keys> follow(const KeyPlan& plan, int64_t cells) {
       const int64_t slot = plan.slots.at(gather.slots + cell);
       EXPECT_LT(slot, plan.pages * kPageSize);
       if (slot < 0) continue;
-      EXPECT_TRUE(cell_in_slot.emplace(slot, gather.stream * cells + gather.first_cell + cell).second);
+      EXPECT_TRUE(
+          cell_in_slot.emplace(slot, gather.stream * cells + gather.first_cell + cell).second);
     }
   }
   std::vector<Keys> found;
@@ -45,7 +47,8 @@ std::vector<Keys> follow(const KeyPlan& plan, int64_t cells) {
         const int64_t begin = call.window == 0 ? 0 : std::max<int64_t>(end - call.window, 0);
         Keys& keys = found.emplace_back(Keys{{}, begin % kPageSize});
         for (int64_t at = begin; at < end; ++at) {
-          const int64_t page = plan.words[call.page_table + sequence * call.columns + at / kPageSize];
+          const int64_t page =
+              plan.words[call.page_table + sequence * call.columns + at / kPageSize];
           keys.cells.push_back(cell_in_slot.at(page * kPageSize + at % kPageSize));
         }
       }
@@ -101,8 +104,8 @@ struct Scene {
 
   [[nodiscard]] KeyPlan plan(int64_t streams) const {
     const int64_t queries = std::ssize(positions) / streams;
-    return plan_keys(
-        {streams, queries, cells, mask.data(), cells, queries * cells, stamps.data(), cells, positions, kFirstSlot});
+    return plan_keys({streams, queries, cells, mask.data(), cells, queries * cells, stamps.data(),
+                      cells, positions, kFirstSlot});
   }
 };
 

@@ -26,7 +26,8 @@ std::map<std::string, std::string> options = {
     {"layers", "999"},
     {"cache_on_device", "1"},
     {"callback", "0"},  // Stops after each node, so that none can be joined.
-    // What happens half-way: none, evict (the other sequences), copy (from another), restore, shift.
+    // What happens half-way: none, evict (the other sequences), copy (from another), restore,
+    // shift.
     {"event", "none"},
 };
 
@@ -84,7 +85,8 @@ class Run {
     llama_batch batch = llama_batch_init(count * (others + 1), 0, 1);
     const auto add = [&](llama_seq_id sequence, bool is_watched) {
       const int at = batch.n_tokens++;
-      batch.token[at] = static_cast<llama_token>((is_watched ? text_ : other_text_)() % vocabulary_);
+      batch.token[at] =
+          static_cast<llama_token>((is_watched ? text_ : other_text_)() % vocabulary_);
       batch.pos[at] = is_watched ? position++ : other_positions_[sequence]++;
       batch.n_seq_id[at] = 1;
       batch.seq_id[at][0] = sequence;

@@ -4,10 +4,23 @@ import hashlib
 
 import numpy as np
 import pytest
+
 from programs import ROOT, STRICT, logits, own_logits, quantize
 from seeded_models import ARCHITECTURES, VOCABULARY
 
-KINDS = ("F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL", "Q4_K_M", "Q5_K_M", "Q6_K")
+KINDS = (
+    "F16",
+    "BF16",
+    "Q8_0",
+    "Q4_0",
+    "Q4_1",
+    "Q5_0",
+    "Q5_1",
+    "IQ4_NL",
+    "Q4_K_M",
+    "Q5_K_M",
+    "Q6_K",
+)
 # Past two of attention's tiles, and far enough for a window's ring of cells to wrap.
 LENGTH = 300
 
@@ -61,7 +74,9 @@ def test_a_shifted_context_does_not_depend_on_the_batch(seeded, architecture):
     model, options = seeded(architecture), dict(event="shift", swa_full=1)
     bits = logits(model, **options)
     assert np.array_equal(logits(model, ubatch=5, sequences=3, unified=1, **options), bits)
-    assert typical_error(bits[bits.size // 2 :], own_logits(model, **options)[bits.size // 2 :]) < 1e-2
+    assert (
+        typical_error(bits[bits.size // 2 :], own_logits(model, **options)[bits.size // 2 :]) < 1e-2
+    )
 
 
 # One token that goes to another expert moves all later ones, so most types have a dense model.

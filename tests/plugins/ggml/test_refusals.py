@@ -1,6 +1,7 @@
 """What would break the promise is named, and with the strict setting it stops llama.cpp."""
 
 import pytest
+
 from programs import LOADED, STRICT, try_logits
 
 BREAKS = [

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
+
 from programs import BUILD, DEVICE, LLAMA, ROOT, STRICT, logits, own_logits, quantize, run
 
 KINDS = ("F16", "Q4_0", "Q4_K_M")
@@ -32,7 +33,9 @@ def test_every_logit_is_equal(smollm, kind):
     for ubatch, sequences, threads in itertools.product((512, 7, 1), (1, 4), (2, 1)):
         # The other sequences make the batches large, so fewer tokens will do.
         length = 136 if sequences == 1 else 40
-        bits = logits(smollm(kind), ubatch=ubatch, sequences=sequences, threads=threads, length=length)
+        bits = logits(
+            smollm(kind), ubatch=ubatch, sequences=sequences, threads=threads, length=length
+        )
         first = bits if first is None else first
         assert np.array_equal(bits, first[: bits.size]), (ubatch, sequences, threads)
 

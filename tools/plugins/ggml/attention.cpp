@@ -18,15 +18,19 @@ struct Operands {
   const ggml_tensor* sinks;
 
   explicit Operands(const ggml_tensor* node)
-      : q(node->src[0]), k(node->src[1]), v(node->src[2]), mask(node->src[3]), sinks(node->src[4]) {}
+      : q(node->src[0]),
+        k(node->src[1]),
+        v(node->src[2]),
+        mask(node->src[3]),
+        sinks(node->src[4]) {}
 };
 
 enum AttentionParameter { kScale = 0, kMostBias = 1, kSoftCap = 2 };
 
 bool has_aligned_heads(const ggml_tensor* tensor) {
   const int64_t width = tensor->ne[0];
-  bool is_aligned = width % 8 == 0 && width <= 256 && stride_of(tensor, 0) == 1 &&
-                    tensor->view_offs % 16 == 0;
+  bool is_aligned =
+      width % 8 == 0 && width <= 256 && stride_of(tensor, 0) == 1 && tensor->view_offs % 16 == 0;
   for (int dimension = 1; dimension < GGML_MAX_DIMS; ++dimension) {
     is_aligned = is_aligned && stride_of(tensor, dimension) % 8 == 0;
   }
@@ -71,8 +75,8 @@ const Attention::Plan& Attention::plan_for(const ggml_tensor* node,
   const Premises premises{mask,
                           order != nullptr ? order->history() : 0,
                           seen.positions.data(),
-                          {seen.streams, seen.queries, seen.cells, seen.stream_cells, seen.first_slot,
-                           order != nullptr ? first_cell_of(k) : -1}};
+                          {seen.streams, seen.queries, seen.cells, seen.stream_cells,
+                           seen.first_slot, order != nullptr ? first_cell_of(k) : -1}};
   for (size_t index = 0; index < planned_; ++index) {
     if (plans_[index].premises == premises) return plans_[index];
   }
@@ -95,9 +99,10 @@ const Attention::Plan& Attention::plan_for(const ggml_tensor* node,
 void Attention::run(const ggml_tensor* node, std::span<const int32_t> positions) {
   const auto [q, k, v, mask, sinks] = Operands(node);
   const Plan& plan = plan_for(node, positions);
-  const Pages& pages = plan.keys.in_place
-                           ? pages_.refresh(k, v, plan.keys)
-                           : pages_.gather(k, v, plan.keys, static_cast<const int64_t*>(plan.slots.get()));
+  const Pages& pages =
+      plan.keys.in_place
+          ? pages_.refresh(k, v, plan.keys)
+          : pages_.gather(k, v, plan.keys, static_cast<const int64_t*>(plan.slots.get()));
 
   // One stride has to lead through the queries of all streams.
   const char* queries = bytes_of(q);

@@ -87,7 +87,8 @@ void get_tensor(ggml_backend_buffer_t handle, const ggml_tensor* tensor, void* d
 
 bool copy_tensor(ggml_backend_buffer_t handle, const ggml_tensor* from, ggml_tensor* to) {
   const Buffer& buffer = Buffer::of(handle);
-  if (device_holding(from) != &buffer.device.handle || is_packed(from) || is_packed(to)) return false;
+  if (device_holding(from) != &buffer.device.handle || is_packed(from) || is_packed(to))
+    return false;
   const size_t bytes = ggml_nbytes(from);
   buffer.copy(to->data, from->data, bytes);
   if (CellOrder* order = cell_order_of(to); order != nullptr && order == cell_order_of(from)) {
@@ -179,7 +180,9 @@ CellOrder* cell_order_of(const ggml_tensor* view) {
 CellOrder* keep_cell_order(const ggml_tensor* view) {
   const ggml_tensor* owner = owner_of(view);
   if (owner->buffer->usage == GGML_BACKEND_BUFFER_USAGE_COMPUTE) return nullptr;
-  return &Buffer::of(owner->buffer).orders.try_emplace(owner->data, ggml_nrows(owner)).first->second;
+  return &Buffer::of(owner->buffer)
+              .orders.try_emplace(owner->data, ggml_nrows(owner))
+              .first->second;
 }
 
 }  // namespace isobit::ggml

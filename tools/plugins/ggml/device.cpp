@@ -13,7 +13,8 @@ namespace {
 void get_memory(ggml_backend_dev_t handle, size_t* free, size_t* total) {
   int64_t free_bytes = 0;
   int64_t total_bytes = 0;
-  if (isobit_memory_info(Device::of(handle).context.get(), &free_bytes, &total_bytes) != ISOBIT_OK) {
+  if (isobit_memory_info(Device::of(handle).context.get(), &free_bytes, &total_bytes) !=
+      ISOBIT_OK) {
     GGML_LOG_WARN("isobit: %s\n", isobit_last_error());
   }
   *free = free_bytes;

@@ -247,7 +247,8 @@ KeyPlan plan_keys(const Visibility& visibility) {
   std::vector<Sight> sights;
   for (int64_t stream = 0; stream < visibility.streams; ++stream) {
     RunFinder finder(visibility, stream, runs);
-    for (int64_t query = 0; query < visibility.queries; ++query) sights.push_back(finder.look(query));
+    for (int64_t query = 0; query < visibility.queries; ++query)
+      sights.push_back(finder.look(query));
   }
   plan.in_place = visibility.first_slot >= 0 && leave_in_place(visibility, runs, plan);
   if (!plan.in_place) gather_runs(runs, visibility.cells, plan);

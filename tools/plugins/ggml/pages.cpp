@@ -49,7 +49,8 @@ std::vector<int64_t> take_changed(const KeyPlan& plan, std::span<uint8_t> keys,
       const void* found = std::memchr(&flags[span.first], 0, span.end - span.first);
       return found != nullptr ? static_cast<const uint8_t*>(found) - flags.data() : span.end;
     };
-    for (int64_t cell = std::min(first_without(keys), first_without(values)); cell < span.end; ++cell) {
+    for (int64_t cell = std::min(first_without(keys), first_without(values)); cell < span.end;
+         ++cell) {
       if ((keys[cell] & values[cell]) == 0) changed.push_back(cell);
       keys[cell] = values[cell] = 1;
     }

@@ -55,8 +55,8 @@ void Products::add_experts(const ggml_tensor* node, const isobit_linear_weight& 
   args.x_dtype = dtype_of(x);
   args.x = rows.data;
   args.x_stride = rows.stride;
-  args.expert_ids =
-      static_cast<const int32_t*>(ggml_is_contiguous(ids) ? ids->data : make_dense(queue_, ids, ids_));
+  args.expert_ids = static_cast<const int32_t*>(
+      ggml_is_contiguous(ids) ? ids->data : make_dense(queue_, ids, ids_));
   args.top_k = node->ne[1] / x->ne[1];
   args.workspace_bytes = linear_workspace_bytes(weight, args);
   args.workspace = queue_.workspace(args.workspace_bytes);

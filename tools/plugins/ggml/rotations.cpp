@@ -29,16 +29,17 @@ int64_t pairs_of(const ggml_tensor* node) { return node->op_params[kDimensions] 
 
 std::vector<float> compute_frequencies(const ggml_tensor* node, const float* factors, float& gain) {
   std::vector<float> values(pairs_of(node));
-  rope_frequencies({.pairs = pairs_of(node),
-                    .scaling = is_yarn(node) ? ISOBIT_ROPE_SCALING_YARN : ISOBIT_ROPE_SCALING_LINEAR,
-                    .theta = float_parameter(node, kBase),
-                    .original_max_position_embeddings = node->op_params[kOriginalLength],
-                    .factor = 1 / float_parameter(node, kFrequencyScale),
-                    .beta_fast = float_parameter(node, kBetaFast),
-                    .beta_slow = float_parameter(node, kBetaSlow),
-                    .truncate = node->op_params[kNoTruncation] == 0 ? 1 : 0,
-                    .inv_freq = values.data(),
-                    .gain = &gain});
+  rope_frequencies(
+      {.pairs = pairs_of(node),
+       .scaling = is_yarn(node) ? ISOBIT_ROPE_SCALING_YARN : ISOBIT_ROPE_SCALING_LINEAR,
+       .theta = float_parameter(node, kBase),
+       .original_max_position_embeddings = node->op_params[kOriginalLength],
+       .factor = 1 / float_parameter(node, kFrequencyScale),
+       .beta_fast = float_parameter(node, kBetaFast),
+       .beta_slow = float_parameter(node, kBetaSlow),
+       .truncate = node->op_params[kNoTruncation] == 0 ? 1 : 0,
+       .inv_freq = values.data(),
+       .gain = &gain});
   gain *= float_parameter(node, kAttentionFactor);
   for (size_t pair = 0; factors != nullptr && pair < values.size(); ++pair) {
     values[pair] /= factors[pair];

@@ -60,10 +60,17 @@ int Runner::run_from(const ggml_cgraph* graph, int index) {
 
   switch (node->op) {
     case GGML_OP_MUL_MAT:
-    case GGML_OP_MUL_MAT_ID: products_.run(node); break;
-    case GGML_OP_ROPE: rotations_.run(node); break;
-    case GGML_OP_FLASH_ATTN_EXT: attention_.run(node, rotations_.positions_of(node->src[0])); break;
-    default: steps_.run(node, node_after(graph, index));
+    case GGML_OP_MUL_MAT_ID:
+      products_.run(node);
+      break;
+    case GGML_OP_ROPE:
+      rotations_.run(node);
+      break;
+    case GGML_OP_FLASH_ATTN_EXT:
+      attention_.run(node, rotations_.positions_of(node->src[0]));
+      break;
+    default:
+      steps_.run(node, node_after(graph, index));
   }
   return index;
 }

@@ -10,29 +10,42 @@ namespace {
 // 0 if the node is none.
 isobit_arithmetic_kind arithmetic_of(const ggml_tensor* node) {
   switch (node->op) {
-    case GGML_OP_ADD: return ISOBIT_ARITHMETIC_ADD;
-    case GGML_OP_SUB: return ISOBIT_ARITHMETIC_SUBTRACT;
-    case GGML_OP_MUL: return ISOBIT_ARITHMETIC_MULTIPLY;
-    case GGML_OP_DIV: return ISOBIT_ARITHMETIC_DIVIDE;
-    default: return 0;
+    case GGML_OP_ADD:
+      return ISOBIT_ARITHMETIC_ADD;
+    case GGML_OP_SUB:
+      return ISOBIT_ARITHMETIC_SUBTRACT;
+    case GGML_OP_MUL:
+      return ISOBIT_ARITHMETIC_MULTIPLY;
+    case GGML_OP_DIV:
+      return ISOBIT_ARITHMETIC_DIVIDE;
+    default:
+      return 0;
   }
 }
 
 isobit_activation_kind activation_of(const ggml_tensor* node) {
   if (node->op == GGML_OP_UNARY) {
     switch (ggml_get_unary_op(node)) {
-      case GGML_UNARY_OP_SILU: return ISOBIT_ACTIVATION_SILU;
-      case GGML_UNARY_OP_GELU: return ISOBIT_ACTIVATION_GELU_TANH;
-      case GGML_UNARY_OP_GELU_ERF: return ISOBIT_ACTIVATION_GELU;
-      default: return 0;
+      case GGML_UNARY_OP_SILU:
+        return ISOBIT_ACTIVATION_SILU;
+      case GGML_UNARY_OP_GELU:
+        return ISOBIT_ACTIVATION_GELU_TANH;
+      case GGML_UNARY_OP_GELU_ERF:
+        return ISOBIT_ACTIVATION_GELU;
+      default:
+        return 0;
     }
   }
   if (node->op != GGML_OP_GLU) return 0;
   switch (ggml_get_glu_op(node)) {
-    case GGML_GLU_OP_SWIGLU: return ISOBIT_ACTIVATION_SILU;
-    case GGML_GLU_OP_GEGLU: return ISOBIT_ACTIVATION_GELU_TANH;
-    case GGML_GLU_OP_GEGLU_ERF: return ISOBIT_ACTIVATION_GELU;
-    default: return 0;
+    case GGML_GLU_OP_SWIGLU:
+      return ISOBIT_ACTIVATION_SILU;
+    case GGML_GLU_OP_GEGLU:
+      return ISOBIT_ACTIVATION_GELU_TANH;
+    case GGML_GLU_OP_GEGLU_ERF:
+      return ISOBIT_ACTIVATION_GELU;
+    default:
+      return 0;
   }
 }
 
@@ -51,16 +64,21 @@ const char* unless_within(const ggml_tensor* node, int64_t width) {
 
 const char* obstacle_on_rows(const ggml_tensor* node) {
   switch (node->op) {
-    case GGML_OP_RMS_NORM: return unless_within(node, 1 << 17);
-    case GGML_OP_SUM_ROWS: return ggml_is_contiguous(node) ? unless_within(node, 1 << 24) : "it is strided";
-    case GGML_OP_ARGSORT: return unless_within(node, 4096);
-    case GGML_OP_SCALE: return float_parameter(node, 1) == 0 ? nullptr : "it has a bias";
+    case GGML_OP_RMS_NORM:
+      return unless_within(node, 1 << 17);
+    case GGML_OP_SUM_ROWS:
+      return ggml_is_contiguous(node) ? unless_within(node, 1 << 24) : "it is strided";
+    case GGML_OP_ARGSORT:
+      return unless_within(node, 4096);
+    case GGML_OP_SCALE:
+      return float_parameter(node, 1) == 0 ? nullptr : "it has a bias";
     case GGML_OP_CLAMP:
       return float_parameter(node, 0) <= float_parameter(node, 1) ? nullptr : "its range is empty";
     case GGML_OP_SOFT_MAX:
       if (node->src[1] == nullptr && node->src[2] == nullptr) return unless_within(node, 1 << 24);
       return "it has a mask or sinks; turn flash attention on";
-    default: return activation_of(node) != 0 || is_tanh(node) ? nullptr : "isobit lacks it";
+    default:
+      return activation_of(node) != 0 || is_tanh(node) ? nullptr : "isobit lacks it";
   }
 }
 
@@ -179,8 +197,10 @@ void Steps::run(const ggml_tensor* node, const ggml_tensor* next) {
   if (arithmetic_of(node) != 0) return run_arithmetic(queue_, node);
   if (activation_of(node) != 0) return activate(node, next);
   switch (node->op) {
-    case GGML_OP_RMS_NORM: return check(normalize({.norm = node}, next));
-    case GGML_OP_SUM_ROWS: return queue_.call(isobit_sum_rows, on_rows<isobit_sum_rows_args>(node));
+    case GGML_OP_RMS_NORM:
+      return check(normalize({.norm = node}, next));
+    case GGML_OP_SUM_ROWS:
+      return queue_.call(isobit_sum_rows, on_rows<isobit_sum_rows_args>(node));
     case GGML_OP_SCALE: {
       auto args = on_rows<isobit_multiply_args>(node);
       args.factor = float_parameter(node, 0);

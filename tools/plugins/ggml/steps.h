@@ -11,7 +11,8 @@ namespace isobit::ggml {
 // Also for an operation that nothing here knows.
 const char* obstacle_to_step(const ggml_tensor* node);
 
-// RMS_NORM, with the ADD before it and the MUL after it that can share its call and keep their bits.
+// RMS_NORM, with the ADD before it and the MUL after it that can share its call and keep their
+// bits.
 struct NormNodes {
   const ggml_tensor* add = nullptr;
   const ggml_tensor* norm = nullptr;

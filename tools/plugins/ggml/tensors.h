@@ -16,12 +16,18 @@ namespace isobit::ggml {
 // 0 for a type that has no elements of its own.
 inline isobit_dtype dtype_of(const ggml_tensor* tensor) {
   switch (tensor->type) {
-    case GGML_TYPE_F32: return ISOBIT_F32;
-    case GGML_TYPE_F16: return ISOBIT_F16;
-    case GGML_TYPE_BF16: return ISOBIT_BF16;
-    case GGML_TYPE_I32: return ISOBIT_I32;
-    case GGML_TYPE_I64: return ISOBIT_I64;
-    default: return 0;
+    case GGML_TYPE_F32:
+      return ISOBIT_F32;
+    case GGML_TYPE_F16:
+      return ISOBIT_F16;
+    case GGML_TYPE_BF16:
+      return ISOBIT_BF16;
+    case GGML_TYPE_I32:
+      return ISOBIT_I32;
+    case GGML_TYPE_I64:
+      return ISOBIT_I64;
+    default:
+      return 0;
   }
 }
 
@@ -36,10 +42,10 @@ inline int64_t stride_of(const ggml_tensor* tensor, int dimension) {
 }
 
 // Sets the four strides of the argument `name` in a struct of isobit/tensor.h.
-#define ISOBIT_GGML_STRIDES(args, name, tensor)          \
-  ((args).name##_batch_stride = stride_of(tensor, 3),    \
-   (args).name##_plane_stride = stride_of(tensor, 2),    \
-   (args).name##_row_stride = stride_of(tensor, 1),      \
+#define ISOBIT_GGML_STRIDES(args, name, tensor)       \
+  ((args).name##_batch_stride = stride_of(tensor, 3), \
+   (args).name##_plane_stride = stride_of(tensor, 2), \
+   (args).name##_row_stride = stride_of(tensor, 1),   \
    (args).name##_column_stride = stride_of(tensor, 0))
 
 // The stride that leads through all of a tensor's rows, if their elements are neighbours.

@@ -9,18 +9,30 @@ isobit_linear_format format_of(ggml_type type) {
   switch (type) {
     case GGML_TYPE_F32:
     case GGML_TYPE_F16:
-    case GGML_TYPE_BF16: return ISOBIT_LINEAR_DENSE;
-    case GGML_TYPE_Q4_0: return ISOBIT_LINEAR_GGML_Q4_0;
-    case GGML_TYPE_Q4_1: return ISOBIT_LINEAR_GGML_Q4_1;
-    case GGML_TYPE_Q5_0: return ISOBIT_LINEAR_GGML_Q5_0;
-    case GGML_TYPE_Q5_1: return ISOBIT_LINEAR_GGML_Q5_1;
-    case GGML_TYPE_Q8_0: return ISOBIT_LINEAR_GGML_Q8_0;
-    case GGML_TYPE_Q4_K: return ISOBIT_LINEAR_GGML_Q4_K;
-    case GGML_TYPE_Q5_K: return ISOBIT_LINEAR_GGML_Q5_K;
-    case GGML_TYPE_Q6_K: return ISOBIT_LINEAR_GGML_Q6_K;
-    case GGML_TYPE_IQ4_NL: return ISOBIT_LINEAR_GGML_IQ4_NL;
-    case GGML_TYPE_MXFP4: return ISOBIT_LINEAR_GGML_MXFP4;
-    default: return 0;
+    case GGML_TYPE_BF16:
+      return ISOBIT_LINEAR_DENSE;
+    case GGML_TYPE_Q4_0:
+      return ISOBIT_LINEAR_GGML_Q4_0;
+    case GGML_TYPE_Q4_1:
+      return ISOBIT_LINEAR_GGML_Q4_1;
+    case GGML_TYPE_Q5_0:
+      return ISOBIT_LINEAR_GGML_Q5_0;
+    case GGML_TYPE_Q5_1:
+      return ISOBIT_LINEAR_GGML_Q5_1;
+    case GGML_TYPE_Q8_0:
+      return ISOBIT_LINEAR_GGML_Q8_0;
+    case GGML_TYPE_Q4_K:
+      return ISOBIT_LINEAR_GGML_Q4_K;
+    case GGML_TYPE_Q5_K:
+      return ISOBIT_LINEAR_GGML_Q5_K;
+    case GGML_TYPE_Q6_K:
+      return ISOBIT_LINEAR_GGML_Q6_K;
+    case GGML_TYPE_IQ4_NL:
+      return ISOBIT_LINEAR_GGML_IQ4_NL;
+    case GGML_TYPE_MXFP4:
+      return ISOBIT_LINEAR_GGML_MXFP4;
+    default:
+      return 0;
   }
 }
 
@@ -49,8 +61,9 @@ std::optional<isobit_linear_weight> describe_weight(const ggml_tensor* tensor) {
 void pack(const Context& context, const ggml_tensor* tensor, const void* source, void* packed,
           isobit_stream stream) {
   const isobit_linear_weight weight = describe_weight(tensor).value();
-  isobit_linear_pack_args args{
-      .values_dtype = dtype_of(tensor), .packed = packed, .packed_bytes = linear_packed_bytes(weight)};
+  isobit_linear_pack_args args{.values_dtype = dtype_of(tensor),
+                               .packed = packed,
+                               .packed_bytes = linear_packed_bytes(weight)};
   for (; args.expert < tensor->ne[2]; ++args.expert) {
     (weight.format == ISOBIT_LINEAR_DENSE ? args.values : args.codes) =
         static_cast<const char*>(source) + args.expert * tensor->nb[2];
