@@ -47,6 +47,25 @@ TEST_F(Graphs, AProductSeesAChangeInPlace) {
   EXPECT_EQ(get(after), expected);
 }
 
+TEST_F(Graphs, YarnIgnoresTheLastBitsOfItsFactor) {
+  ggml_context* c = context();
+  ggml_tensor* x = ggml_new_tensor_3d(c, GGML_TYPE_F32, 16, 1, 2);
+  ggml_tensor* positions = ggml_new_tensor_1d(c, GGML_TYPE_I32, 2);
+  const auto turn = [&](float factor) {
+    return ggml_rope_ext(c, x, positions, nullptr, 16, GGML_ROPE_TYPE_NEOX, 512, 1e4F, 0.25F, 1,
+                         factor, 32, 1);
+  };
+  const std::initializer_list<ggml_tensor*> all{turn(1), turn(1 - 0x1p-24F), turn(1 + 0x1p-23F),
+                                                turn(1.001F)};
+  allocate();
+  randomize(x);
+  set(positions, std::vector{3, 900});
+  ASSERT_EQ(compute(all), GGML_STATUS_SUCCESS);
+  EXPECT_EQ(get(all.begin()[1]), get(all.begin()[0]));
+  EXPECT_EQ(get(all.begin()[2]), get(all.begin()[0]));
+  EXPECT_NE(get(all.begin()[3]), get(all.begin()[0]));
+}
+
 TEST_F(Graphs, APackedWeightHasThePlainOnesBitsAndCannotBeReadBack) {
   const auto get_types =
       reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(ggml_backend_reg_get_proc_address(

@@ -1,6 +1,7 @@
 #include "rotations.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace isobit::ggml {
 namespace {
@@ -27,6 +28,13 @@ bool is_yarn(const ggml_tensor* node) { return float_parameter(node, kExtrapolat
 
 int64_t pairs_of(const ggml_tensor* node) { return node->op_params[kDimensions] / 2; }
 
+// For YaRN llama.cpp divides one result of logf by another, and mostly means 1. Its last bits depend
+// on the C library and the compiler, so 16 bits are kept.
+float attention_factor_of(const ggml_tensor* node) {
+  const auto bits = static_cast<uint32_t>(node->op_params[kAttentionFactor]);
+  return std::bit_cast<float>(is_yarn(node) ? (bits + 0x80) & ~0xffU : bits);
+}
+
 std::vector<float> compute_frequencies(const ggml_tensor* node, const float* factors, float& gain) {
   std::vector<float> values(pairs_of(node));
   rope_frequencies(
@@ -40,7 +48,7 @@ std::vector<float> compute_frequencies(const ggml_tensor* node, const float* fac
        .truncate = node->op_params[kNoTruncation] == 0 ? 1 : 0,
        .inv_freq = values.data(),
        .gain = &gain});
-  gain *= float_parameter(node, kAttentionFactor);
+  gain *= attention_factor_of(node);
   for (size_t pair = 0; factors != nullptr && pair < values.size(); ++pair) {
     values[pair] /= factors[pair];
   }
