@@ -65,8 +65,10 @@ llama_context_ptr make_context(llama_model* model) {
   params.offload_kqv = number("cache_on_device") != 0;
   params.op_offload = options["device"] != "none";
   if (options["flash"] == "off") params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
-  const std::map<std::string, ggml_type> types{
-      {"f16", GGML_TYPE_F16}, {"bf16", GGML_TYPE_BF16}, {"q8_0", GGML_TYPE_Q8_0}};
+  const std::map<std::string, ggml_type> types{{"f32", GGML_TYPE_F32},
+                                               {"f16", GGML_TYPE_F16},
+                                               {"bf16", GGML_TYPE_BF16},
+                                               {"q8_0", GGML_TYPE_Q8_0}};
   params.type_k = params.type_v = types.at(options["cache"]);
   if (number("callback") != 0) params.cb_eval = [](ggml_tensor*, bool, void*) { return true; };
   llama_context_ptr context(llama_init_from_model(model, params));

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import pytest
 
-from programs import ROOT, STRICT, logits, own_logits, quantize
+from programs import LOADED, ROOT, STRICT, logits, own_logits, quantize
 from seeded_models import ARCHITECTURES, VOCABULARY
 
 KINDS = (
@@ -41,7 +41,8 @@ def typical_error(bits, reference):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_logits_are_the_stored_ones_and_near_llama_cpps_own(seeded, architecture):
-    bits = logits(seeded(architecture), length=LENGTH)
+    # Without the strict setting, which could hide a false warning.
+    bits = logits(seeded(architecture), LOADED, length=LENGTH)
     assert typical_error(bits, own_logits(seeded(architecture), length=LENGTH, flash="off")) < 5e-3
     assert hashlib.sha256(bits).hexdigest()[:16] == DIGESTS[architecture]
 
@@ -55,6 +56,7 @@ def test_logits_do_not_depend_on_company_or_cells(seeded, architecture):
         dict(ubatch=7, sequences=4),
         dict(ubatch=7, sequences=4, unified=1),
         dict(ubatch=64, sequences=4, unified=1, event="evict"),
+        dict(ubatch=64, sequences=4, unified=1, event="evict", cache="f32"),
         dict(sequences=3, unified=1, event="copy"),
         dict(sequences=3, event="copy"),
         dict(sequences=3, swa_full=1, event="restore"),

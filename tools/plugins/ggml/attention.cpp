@@ -65,18 +65,21 @@ const Attention::Plan& Attention::plan_for(const ggml_tensor* node,
   const auto [q, k, v, mask, sinks] = Operands(node);
   Visibility seen{.streams = q->ne[3], .queries = q->ne[1], .cells = k->ne[1]};
   if (std::ssize(positions) == seen.streams * seen.queries) seen.positions = positions;
-  CellOrder* order = order_of_cells(k);
+  // llama.cpp casts an f32 cache to f16 first.
+  const bool is_cast = k->op == GGML_OP_CPY && ggml_are_same_shape(k, k->src[0]);
+  const ggml_tensor* cached = is_cast ? k->src[0] : k;
+  CellOrder* order = order_of_cells(cached);
   if (order != nullptr) {
     order->holds_keys = true;
-    seen.stamps = order->stamps().data() + first_cell_of(k);
-    seen.stream_cells = k->nb[3] / k->nb[1];
+    seen.stamps = order->stamps().data() + first_cell_of(cached);
+    seen.stream_cells = cached->nb[3] / cached->nb[1];
     if (pages_.can_keep(k, v)) seen.first_slot = first_cell_of(k);
   }
   const Premises premises{mask,
                           order != nullptr ? order->history() : 0,
                           seen.positions.data(),
                           {seen.streams, seen.queries, seen.cells, seen.stream_cells,
-                           seen.first_slot, order != nullptr ? first_cell_of(k) : -1}};
+                           seen.first_slot, order != nullptr ? first_cell_of(cached) : -1}};
   for (size_t index = 0; index < planned_; ++index) {
     if (plans_[index].premises == premises) return plans_[index];
   }

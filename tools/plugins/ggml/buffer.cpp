@@ -53,8 +53,8 @@ void note_read(Device& device, const ggml_tensor* view, size_t offset, size_t by
   });
   if (!in_order) {
     device.report(
-        "a saved state has its cells out of order, which restoring it cannot undo; use --swa-full "
-        "and --no-kv-unified");
+        "a saved state has its cells out of order, which restoring it cannot undo; use --swa-full, "
+        "and --no-kv-unified with --parallel");
   }
 }
 

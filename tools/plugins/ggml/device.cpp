@@ -1,7 +1,5 @@
 #include "device.h"
 
-#include <utility>
-
 #include "backend.h"
 #include "buffer.h"
 #include "settings.h"
@@ -83,16 +81,19 @@ Context Device::make_context(int64_t threads) const {
 
 void Device::report(const std::string& cause) {
   const std::scoped_lock lock(mutex_);
+  if (!reported_.insert(cause).second) return;
   if (settings().strict) {
-    if (held_back_.empty()) held_back_ = cause;
-  } else if (reported_.insert(cause).second) {
+    GGML_LOG_ERROR("isobit: %s\n", cause.c_str());
+  } else {
     GGML_LOG_WARN("isobit: %s. Logits may differ between machines and batches.\n", cause.c_str());
   }
 }
 
 void Device::check_reports() {
   const std::scoped_lock lock(mutex_);
-  if (!held_back_.empty()) throw std::runtime_error(std::exchange(held_back_, ""));
+  if (settings().strict && !reported_.empty()) {
+    throw std::runtime_error("ISOBIT_GGML_STRICT stopped " + name + ": " + *reported_.begin());
+  }
 }
 
 void Device::forget_reports() {

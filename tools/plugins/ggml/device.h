@@ -24,9 +24,9 @@ class Device {
   [[nodiscard]] Context make_context(int64_t threads) const;
 
   // Says that the logits may differ between machines, once for each cause. With the strict
-  // setting, the next graph fails for it instead.
+  // setting, every later graph fails too: a saved state does its harm only when it is restored.
   void report(const std::string& cause);
-  // Throws what the strict setting held back.
+  // Throws if the strict setting has stopped the device.
   void check_reports();
   void forget_reports();
 
@@ -44,7 +44,6 @@ class Device {
   int32_t index_;
   std::mutex mutex_;
   std::set<std::string> reported_;
-  std::string held_back_;
 };
 
 }  // namespace isobit::ggml

@@ -28,8 +28,8 @@ bool is_yarn(const ggml_tensor* node) { return float_parameter(node, kExtrapolat
 
 int64_t pairs_of(const ggml_tensor* node) { return node->op_params[kDimensions] / 2; }
 
-// For YaRN llama.cpp divides one result of logf by another, and mostly means 1. Its last bits depend
-// on the C library and the compiler, so 16 bits are kept.
+// For YaRN llama.cpp divides one result of logf by another, and mostly means 1. Its last bits
+// depend on the C library and the compiler, so 16 bits are kept.
 float attention_factor_of(const ggml_tensor* node) {
   const auto bits = static_cast<uint32_t>(node->op_params[kAttentionFactor]);
   return std::bit_cast<float>(is_yarn(node) ? (bits + 0x80) & ~0xffU : bits);

@@ -31,10 +31,14 @@ bool is_exact_lookup(const ggml_tensor* node) {
 }
 
 // To find a place for a weight, llama.cpp asks of each buffer type in turn, with an empty buffer.
-bool is_plain_placement(const ggml_tensor* node) {
-  const ggml_tensor* weight = node->src[0];
-  return is_product(node) && weight->view_src == nullptr && device_holding(weight) != nullptr &&
+bool is_tried_as_plain(const ggml_tensor* weight) {
+  return weight != nullptr && weight->view_src == nullptr && device_holding(weight) != nullptr &&
          weight->buffer->size == 0 && !is_packed(weight);
+}
+
+// llama.cpp tries attention with a list of rows, and does without if it is declined.
+bool is_optional(const ggml_tensor* node) {
+  return node->op == GGML_OP_FLASH_ATTN_EXT && node->src[5] != nullptr;
 }
 
 bool has_element_strides(const ggml_tensor* tensor) {
@@ -101,9 +105,11 @@ std::string name_of_operation(const ggml_tensor* node) {
 }
 
 bool claims(Device& device, const ggml_tensor* node) {
-  if (is_exact_lookup(node)) return false;
+  if (is_exact_lookup(node) || is_optional(node)) return false;
+  // Such a trial of RoPE's factors has no real parameters.
+  if (node->op == GGML_OP_ROPE && is_tried_as_plain(node->src[2])) return true;
   const char* obstacle = obstacle_to(node);
-  if (obstacle == nullptr && is_plain_placement(node)) return false;
+  if (obstacle == nullptr && is_product(node) && is_tried_as_plain(node->src[0])) return false;
   if (settings().strict) return true;
   if (obstacle == nullptr) obstacle = obstacle_in_mask(node);
   if (obstacle == nullptr) return true;
