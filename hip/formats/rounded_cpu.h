@@ -30,9 +30,23 @@ inline float step_of(const Chunk& values) {
   return gauge.step(hn::GetLane(hn::SumOfLanes(kLanesOf<float>, squares)));
 }
 
+inline void place_pairs(const uint16_t* halves, int row, Slab& slab) {
+  uint32_t words[kPairs][kQuarters];
+  for (int pair = 0; pair < kPairs; pair += kLanes) {
+    const auto quarter = [&](int q) HWY_ATTR {
+      return load(kLanesOf<uint32_t>, halves + q * kQuarterInputs + 2 * pair);
+    };
+    hn::StoreInterleaved4(quarter(0), quarter(1), quarter(2), quarter(3), kLanesOf<uint32_t>,
+                          words[pair]);
+  }
+  for (int pair = 0; pair < kPairs; ++pair)
+    std::memcpy(slab.word[pair][row], words[pair], sizeof words[0]);
+}
+
 // Writes the first term, and the second unless its slab is null.
 inline void write_chunk(const Chunk& values, float step, int row, Slab& first, Slab* second) {
-  uint16_t halves[2][kChunk] = {};
+  uint16_t halves[2][kChunk];
+  if (!numerics::is_usable(step)) std::memset(halves, 0, sizeof halves);
   const auto gain = repeat(1 / step);
   for (int k = 0; k < kChunk && numerics::is_usable(step); k += kLanes) {
     const auto scaled = hn::Mul(hn::Mul(load_floats(&values[k]), gain), repeat(numerics::kGridOne));
@@ -42,11 +56,8 @@ inline void write_chunk(const Chunk& values, float step, int row, Slab& first, S
     store(&halves[1][k],
           round_to<numerics::F16>(hn::Mul(rest, repeat(float{numerics::kSecondTermGain}))));
   }
-  for (int pair = 0; pair < kChunk / 2; ++pair) {
-    first.word[pair % kPairs][row][pair / kPairs] = load_unaligned<uint32_t>(halves[0], pair);
-    if (second == nullptr) continue;
-    second->word[pair % kPairs][row][pair / kPairs] = load_unaligned<uint32_t>(halves[1], pair);
-  }
+  place_pairs(halves[0], row, first);
+  if (second != nullptr) place_pairs(halves[1], row, *second);
 }
 
 // Writes a chunk of a row to y, to the rounded form or to both. It has `count` values, and

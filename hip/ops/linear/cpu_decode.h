@@ -7,6 +7,7 @@ namespace isobit::linear::HWY_NAMESPACE {
 // One term of a record, a pair of integers to a word.
 struct alignas(64) WholeRecord {
   uint32_t word[kPairs][kQuarters][kTileOutputs];
+  int quarters;  // Those after them are past K, where x is zero, and need not be written.
 };
 
 // How far decoding looks ahead of itself in a packed weight.
@@ -51,25 +52,38 @@ inline void decode_dense(const uint8_t* record, WholeRecord& whole) {
   }
 }
 
-template <Coding kCoding>
-ISOBIT_STEP Block load_block(const uint8_t* record, int block_shift, int first_row, int quarter,
-                             const WholeTable& table) {
-  const Ints outputs = load(kLanesOf<int32_t>, &kOutputOfRow[first_row]);
-  const Ints index =
-      hn::ShiftLeftSame(hn::ShiftRight<1>(outputs), 2 - block_shift + scale_bytes(kCoding) / 8);
-  const auto* scales =
-      reinterpret_cast<const int32_t*>(record + scale_offset(kCoding, 0, quarter, block_shift));
-  const auto own_half = [&](int word) HWY_ATTR {
-    const Ints both = hn::GatherIndex(kLanesOf<int32_t>, scales + word, index);
-    const auto odd = hn::TestBit(outputs, repeat(1));
-    const Ints half = hn::And(hn::IfThenElse(odd, hn::ShiftRight<16>(both), both), repeat(0xffff));
-    uint16_t halves[kLanes];
-    store(halves, hn::DemoteTo(kLanesOf<uint16_t>, half));
-    return load_widened<numerics::F16>(halves);
-  };
-  const Floats multiplier = own_half(0);
-  return make_block<kCoding>(multiplier, scale_bytes(kCoding) == 8 ? own_half(1) : multiplier,
-                             table);
+// A place is a quarter of a row, and they are numbered row by row.
+inline constexpr int kPlacesInRecord = kTileOutputs * kQuarters;
+
+// A record's two f16 values for each block, by place.
+struct alignas(64) WideScales {
+  float of[2][kPlacesInRecord];
+};
+
+template <int kHalves>
+HWY_NOINLINE void widen_scales(const uint8_t* scales, int block_shift, WideScales& wide) {
+  constexpr int kEntries = kPlacesInRecord / 2;
+  uint16_t repeated[kEntries][kHalves];
+  if (block_shift != 0) {
+    for (int i = 0; i < kEntries; ++i) {
+      std::memcpy(repeated[i], scales + (i >> block_shift) * sizeof repeated[0],
+                  sizeof repeated[0]);
+    }
+    scales = reinterpret_cast<const uint8_t*>(repeated);
+  }
+  for (int entry = 0; entry < kEntries; entry += kLanes) {
+    float values[kHalves * kLanes];
+    ISOBIT_UNROLL(4)
+    for (int i = 0; i < kHalves * kLanes; i += kLanes) {
+      store(values + i, load_widened<numerics::F16>(scales + 2 * (entry * kHalves + i)));
+    }
+    Floats columns[kHalves];
+    load_columns(values, columns);
+    // An odd output's row is 8 after its neighbour's.
+    const int place = entry + (entry & -32);
+    ISOBIT_UNROLL(4)
+    for (int i = 0; i < kHalves; ++i) store(&wide.of[i / 2][place + i % 2 * 32], columns[i]);
+  }
 }
 
 template <Coding kCoding>
@@ -116,9 +130,11 @@ HWY_NOINLINE inline void load_word(const uint8_t* bytes, Words (*codes)[kQuarter
 template <Coding kCoding>
 void decode_codes(const Weight& weight, const uint8_t* record, const WholeTable& table,
                   WholeRecord& whole) {
-  const int shift = weight.block_shift;
+  WideScales wide;
+  widen_scales<scale_bytes(kCoding) / 2>(record + code_bytes(kCoding), weight.block_shift, wide);
   const int bytes = weight.record_bytes();
-  const int step_bytes = bytes / (kTileOutputs / kLanes * kQuarters);
+  const int quarters = whole.quarters;
+  const int step_bytes = bytes / (kTileOutputs / kLanes * quarters);
   int ahead = bytes;
   for (int row = 0; row < kTileOutputs; row += kLanes) {
     CodeWords<kCoding> codes;
@@ -126,16 +142,18 @@ void decode_codes(const Weight& weight, const uint8_t* record, const WholeTable&
       const uint8_t* words = record + word_offset(kCoding, output_of_row(row), 0, index);
       (has_gaps(kCoding) ? load_word : load_codes)(words, codes + index);
     }
-    for (int quarter = 0; quarter < kQuarters;) {
-      const Block block = load_block<kCoding>(record, shift, row, quarter, table);
-      for (const int end = quarter + (1 << shift); quarter < end; ++quarter, ahead += step_bytes) {
-        prefetch_lines(record, ahead, step_bytes);
-        add_extra_words<kCoding>([&](int i) -> Words& { return codes[i][quarter]; });
-        if (block.is_fine) {
-          decode_quarter<kCoding, true>(codes, row, quarter, block, table, whole);
-        } else {
-          decode_quarter<kCoding, false>(codes, row, quarter, block, table, whole);
-        }
+    Floats multipliers[kQuarters];
+    Floats seconds[kQuarters];
+    load_columns(&wide.of[0][row * kQuarters], multipliers);
+    load_columns(&wide.of[scale_bytes(kCoding) / 8][row * kQuarters], seconds);
+    for (int quarter = 0; quarter < quarters; ++quarter, ahead += step_bytes) {
+      prefetch_lines(record, ahead, step_bytes);
+      add_extra_words<kCoding>([&](int i) -> Words& { return codes[i][quarter]; });
+      const Block block = make_block<kCoding>(multipliers[quarter], seconds[quarter], table);
+      if (block.is_fine) {
+        decode_quarter<kCoding, true>(codes, row, quarter, block, table, whole);
+      } else {
+        decode_quarter<kCoding, false>(codes, row, quarter, block, table, whole);
       }
     }
   }

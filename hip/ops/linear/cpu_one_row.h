@@ -14,8 +14,6 @@ using QuickSum = PairSum;
 inline bool has_quick_sum() { return true; }
 #endif
 
-inline constexpr int kPlacesInRecord = kTileOutputs * kQuarters;
-
 // A chunk of x.
 struct alignas(64) WholeRow {
   uint32_t pairs[kPairs][kQuarters];
@@ -54,37 +52,6 @@ inline void sum_dense_places(const uint8_t* record, const WholeRow& x, int32_t* 
     }
     for (int i = 0; i < kPlacesInSlab / kLanes; ++i)
       store(sums + place + i * kLanes, held[i].total());
-  }
-}
-
-// A record's two f16 values for each block, by row and quarter.
-struct alignas(64) WideScales {
-  float of[2][kPlacesInRecord];
-};
-
-template <int kHalves>
-HWY_NOINLINE void widen_scales(const uint8_t* scales, int block_shift, WideScales& wide) {
-  constexpr int kEntries = kPlacesInRecord / 2;
-  uint16_t repeated[kEntries][kHalves];
-  if (block_shift != 0) {
-    for (int i = 0; i < kEntries; ++i) {
-      std::memcpy(repeated[i], scales + (i >> block_shift) * sizeof repeated[0],
-                  sizeof repeated[0]);
-    }
-    scales = reinterpret_cast<const uint8_t*>(repeated);
-  }
-  for (int entry = 0; entry < kEntries; entry += kLanes) {
-    float values[kHalves * kLanes];
-    ISOBIT_UNROLL(4)
-    for (int i = 0; i < kHalves * kLanes; i += kLanes) {
-      store(values + i, load_widened<numerics::F16>(scales + 2 * (entry * kHalves + i)));
-    }
-    Floats columns[kHalves];
-    load_columns(values, columns);
-    // An odd output's row is 8 after its neighbour's.
-    const int place = entry + (entry & -32);
-    ISOBIT_UNROLL(4)
-    for (int i = 0; i < kHalves; ++i) store(&wide.of[i / 2][place + i % 2 * 32], columns[i]);
   }
 }
 

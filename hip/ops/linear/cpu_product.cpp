@@ -59,7 +59,11 @@ void isobit::op::linear::run_on_cpu(ThreadPool& threads, const Problem& problem)
   const auto multiply = product.weight.terms == 2 ? ISOBIT_FOR_CPU_TARGET(multiply_tile<int64_t>)
                                                   : ISOBIT_FOR_CPU_TARGET(multiply_tile<int32_t>);
   const int64_t tiles = product.weight.tiles();
-  threads.for_each_range(product.batches(size) * tiles, 1, [&](int64_t begin, int64_t end) {
+  const int64_t items = product.batches(size) * tiles;
+  // A single row waits on memory, and a thread that keeps to neighbouring tiles fetches ahead.
+  const int64_t grain =
+      product.rows == 1 ? std::clamp<int64_t>(items / (2 * threads.size()), 1, 16) : 1;
+  threads.for_each_range(items, grain, [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
       const Batch batch = product.batch(static_cast<int32_t>(item / tiles), size);
       multiply(product, batch, static_cast<int32_t>(item % tiles));

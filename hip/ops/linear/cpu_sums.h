@@ -58,14 +58,17 @@ struct VnniPairSum {
 template <class Sum, int kRows>
 HWY_NOINLINE void sum_rows(const WholeBand& x, const WholeRecord& w, size_t first_row, Sums& sums) {
   constexpr int kVectors = kLanes == 16 || kRows == 1 ? 4 : 2;
+  const size_t runs = w.quarters * kPairs / 4;
   for (size_t first = 0; first < kTileOutputs; first += kVectors * kLanes) {
     Sum held[kRows * kVectors];
     ISOBIT_UNROLL(16)
     for (int i = 0; i < kRows * kVectors; ++i) held[i].clear();
     HWY_UNROLL(1)
-    for (int pair = 0; pair < kPairs; ++pair) {
+    for (size_t run = 0; run < runs; ++run) {
       ISOBIT_UNROLL(4)
-      for (int q = 0; q < kQuarters; ++q) {
+      for (size_t step = 0; step < 4; ++step) {
+        const size_t q = run / 4;
+        const size_t pair = run % 4 * 4 + step;
         ISOBIT_UNROLL(16)
         for (int i = 0; i < kRows * kVectors; ++i) {
           held[i].add(repeat(x.word[pair][first_row + i / kVectors][q]),

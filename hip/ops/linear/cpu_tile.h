@@ -77,10 +77,17 @@ struct Columns {
 // Output::write of `count` outputs, to floats.
 inline void write_floats(const Output& output, int32_t row, int32_t first, int count,
                          const RowTotals<int32_t>& totals, float unit, const Columns& columns) {
+  // Even outputs have the first eight of every 16 rows.
+  constexpr hn::CappedTag<int32_t, 8> kRun;
+  int32_t in_order[kTileOutputs];
+  ISOBIT_UNROLL(8)
+  for (int n = 0; n < kTileOutputs; n += 2 * std::min(kLanes, 8)) {
+    hn::StoreInterleaved2(load(kRun, &totals[row_of_output(n)]),
+                          load(kRun, &totals[row_of_output(n + 1)]), kRun, &in_order[n]);
+  }
   float values[kTileOutputs];
   for (int n = 0; n < kTileOutputs; n += kLanes) {
-    const Ints total =
-        hn::GatherIndex(kLanesOf<int32_t>, totals, load(kLanesOf<int32_t>, &kRowOfOutput[n]));
+    const Ints total = load(kLanesOf<int32_t>, &in_order[n]);
     store(&values[n], fused_multiply_add(hn::ConvertTo(kLanesOf<float>, total),
                                          hn::Mul(repeat(unit), load_floats(&columns.steps[n])),
                                          load_floats(&columns.biases[n])));
@@ -95,11 +102,13 @@ void write_tile(const Product& product, const Batch& batch, int32_t tile,
                 const RowTotals<Total>* totals) {
   const int32_t first = tile * kTileOutputs;
   const int count = std::min(kTileOutputs, product.weight.outputs - first);
-  Columns columns;
-  for (int n = 0; n < kTileOutputs; ++n) {
-    const Column column = product.column(batch.matrix, first + n);
-    columns.steps[n] = column.step;
-    columns.biases[n] = column.bias;
+  const Weight& weight = product.weight;
+  Columns columns{};
+  std::memcpy(columns.steps,
+              product.packed + weight.steps_offset(int64_t{batch.matrix} * weight.tiles() + tile),
+              sizeof columns.steps);
+  for (int n = 0; n < count && product.output.bias != nullptr; ++n) {
+    columns.biases[n] = product.column(batch.matrix, first + n).bias;
   }
   for (int i = 0; i < batch.count; ++i) {
     const int32_t row = product.row_of(batch.first_slot + i);
@@ -111,7 +120,7 @@ void write_tile(const Product& product, const Batch& batch, int32_t tile,
       }
     }
     for (int n = 0; n < count; ++n) {
-      product.output.write(row, first + n, totals[i][kRowOfOutput[n]], unit,
+      product.output.write(row, first + n, totals[i][row_of_output(n)], unit,
                            {columns.steps[n], columns.biases[n]});
     }
   }
@@ -137,6 +146,9 @@ void multiply_tile(const Product& product, const Batch& batch, int32_t tile) {
         add_one_row(product, chunk, batch.first_slot, record, table, totals[0]);
         continue;
       }
+    }
+    for (WholeRecord& term : w) {
+      term.quarters = std::min(kQuarters, ceil_div(weight.inputs - chunk * kChunk, kQuarterInputs));
     }
     decode_record(weight, record, table, w[0]);
     if constexpr (kTerms == 2) {
