@@ -73,6 +73,7 @@ HWY_INLINE Ints sum_words(const Words* words, const Block& block, const WholeTab
 template <Coding kCoding>
 void sum_coded_places(const Weight& weight, const uint8_t* record, const WholeTable table,
                       const WholeRow& x, int32_t* sums) {
+  constexpr int kStored = code_bits(kCoding);
   constexpr int kStepBytes = ceil_div(record_bytes(kCoding, kQuarters) * kLanes, kPlacesInRecord);
   const int bytes = weight.record_bytes();
   WideScales wide;
@@ -81,7 +82,7 @@ void sum_coded_places(const Weight& weight, const uint8_t* record, const WholeTa
     prefetch_lines(record, bytes + place / kLanes * kStepBytes, kStepBytes);
     Words words[code_words(kCoding)];
     ISOBIT_UNROLL(8)
-    for (int i = 0; i < code_bits(kCoding); ++i) {
+    for (int i = 0; i < kStored; ++i) {
       const int word = has_gaps(kCoding) ? i * kPlacesInRecord + place
                                          : (i / 4 * kPlacesInRecord + place) * 4 + i % 4 * kLanes;
       words[i] = load(kLanesOf<uint32_t>, record + 4 * word);

@@ -78,10 +78,11 @@ struct Columns {
 inline void write_floats(const Output& output, int32_t row, int32_t first, int count,
                          const RowTotals<int32_t>& totals, float unit, const Columns& columns) {
   // Even outputs have the first eight of every 16 rows.
-  constexpr hn::CappedTag<int32_t, 8> kRun;
+  constexpr int kRunLanes = std::min(kLanes, 8);
+  constexpr hn::FixedTag<int32_t, kRunLanes> kRun;
   int32_t in_order[kTileOutputs];
   ISOBIT_UNROLL(8)
-  for (int n = 0; n < kTileOutputs; n += 2 * std::min(kLanes, 8)) {
+  for (int n = 0; n < kTileOutputs; n += 2 * kRunLanes) {
     hn::StoreInterleaved2(load(kRun, &totals[row_of_output(n)]),
                           load(kRun, &totals[row_of_output(n + 1)]), kRun, &in_order[n]);
   }

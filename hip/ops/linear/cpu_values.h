@@ -69,8 +69,9 @@ constexpr int code_words(Coding coding) { return ceil_div(kPairs, pairs_in_word(
 template <Coding kCoding, class Word>
 HWY_INLINE void add_extra_words(const Word& word) {
   constexpr Gaps kGaps = gaps_of(kCoding);
+  constexpr int kExtra = code_words(kCoding) - code_bits(kCoding);
   ISOBIT_UNROLL(2)
-  for (int extra = 0; extra < code_words(kCoding) - code_bits(kCoding); ++extra) {
+  for (int extra = 0; extra < kExtra; ++extra) {
     Words joined = repeat(0U);
     ISOBIT_UNROLL(5)
     for (int i = 0; i < kGaps.words; ++i) {

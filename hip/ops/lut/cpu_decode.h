@@ -160,13 +160,12 @@ void decode(const Source& given, int64_t begin, int64_t end, void* first_out) {
 template <class Out>
 void decode_integers(const isobit_ggml_dequantize_args& args, int64_t begin, int64_t end) {
   constexpr int kRun = ggml::Run::kValues;
+  float values[kRun + kLanes] = {};  // round_values may read past the run.
   while (begin < end) {
     const ggml::Run run(args.type, args.blocks, args.first + begin);
     uint32_t codes[kRun / 4];
     ISOBIT_UNROLL(8)
     for (int k = 0; k < kRun; k += 4) codes[k / 4] = run.four_codes(k);
-    float values[kRun + kLanes];
-    store(&values[kRun], repeat(0.0F));
     for (int k = 0; k < kRun; k += kLanes) {
       const Ints code = hn::PromoteTo(kLanesOf<int32_t>, load(kLanesOf<uint8_t>, &codes[k / 4]));
       const Floats entry = hn::ConvertTo(kLanesOf<float>, hn::Sub(code, repeat(run.zero())));
