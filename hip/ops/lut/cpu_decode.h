@@ -160,21 +160,24 @@ void decode(const Source& given, int64_t begin, int64_t end, void* first_out) {
 template <class Out>
 void decode_integers(const isobit_ggml_dequantize_args& args, int64_t begin, int64_t end) {
   constexpr int kRun = ggml::Run::kValues;
-  float values[kRun + kLanes] = {};  // round_values may read past the run.
+  using Bits = typename Out::Bits;
   while (begin < end) {
     const ggml::Run run(args.type, args.blocks, args.first + begin);
     uint32_t codes[kRun / 4];
     ISOBIT_UNROLL(8)
     for (int k = 0; k < kRun; k += 4) codes[k / 4] = run.four_codes(k);
+    const int64_t skipped = (args.first + begin) % kRun;
+    const int64_t count = std::min(kRun - skipped, end - begin);
+    char* out = static_cast<char*>(args.out) + begin * sizeof(Bits);
+    Bits whole_run[kRun];
+    char* to = count == kRun ? out : reinterpret_cast<char*>(whole_run);
     for (int k = 0; k < kRun; k += kLanes) {
       const Ints code = hn::PromoteTo(kLanesOf<int32_t>, load(kLanesOf<uint8_t>, &codes[k / 4]));
       const Floats entry = hn::ConvertTo(kLanesOf<float>, hn::Sub(code, repeat(run.zero())));
-      store(&values[k], hn::Add(hn::Mul(entry, repeat(run.scale(k))), repeat(run.offset())));
+      const Floats value = hn::Add(hn::Mul(entry, repeat(run.scale(k))), repeat(run.offset()));
+      store(to + k * sizeof(Bits), round_to<Out>(value));
     }
-    const int64_t skipped = (args.first + begin) % kRun;
-    const int64_t count = std::min(kRun - skipped, end - begin);
-    round_values<Out>(values + skipped, count,
-                      static_cast<char*>(args.out) + begin * sizeof(typename Out::Bits));
+    if (count != kRun) std::memcpy(out, whole_run + skipped, count * sizeof(Bits));
     begin += count;
   }
 }
