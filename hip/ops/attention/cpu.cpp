@@ -8,7 +8,7 @@
 #include "ops/attention/operators.h"
 #include "ops/attention/schedule.h"
 
-#define ISOBIT_VECTOR_CODE "ops/attention/cpu_block.h"
+#define ISOBIT_VECTOR_CODE "ops/attention/cpu_item.h"
 #include "cpu/each_target.h"
 
 void isobit::op::attention_append::run_on_cpu(ThreadPool& threads, const Problem& problem) {
