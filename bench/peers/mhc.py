@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Times the mHC operators beside FlashInfer, Liger and transformers, and compares their results.
+"""Times the mHC operators beside those of other libraries, and compares their results.
 
-Needs a GPU, and torch, flashinfer-python, liger-kernel and transformers from PyPI.
+Needs a GPU and torch. The peers are flashinfer-python, liger-kernel, transformers and vllm from
+PyPI. isobit is timed with both projections, and --tuning chooses among the variants.
 """
 
 import functools
@@ -25,6 +26,8 @@ from isobit import capi
 TOKENS = [1, 4, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 768, 1024, 2048, 2049, 4096]
 TOKENS += [6144, 6145, 16384]
 PEER_TOKENS = [1, 16, 64, 256, 1024, 4096, 16384]
+PEERS = ["vLLM", "FlashInfer", "transformers", "Liger"]
+COMPARED = [(4096, "plain"), (7168, "plain"), (4096, "norm")]
 STREAMS, ROWS, EPS, POST_MULT, ITERATIONS = 4, 24, 1e-6, 2.0, 20
 # Rows of H that must move for each token.
 ROWS_MOVED = {"pre": 5, "post": 9, "post_pre": 10}
@@ -49,8 +52,16 @@ class Buffers:
 Bind = Callable[[Buffers], Callable[[], torch.Tensor]]
 
 
+def packed_fn(isobit: harness.Isobit, b: Buffers) -> torch.Tensor:
+    size = isobit.library.size("mhc_packed_bytes", ROWS, STREAMS, b.hidden)
+    packed = torch.empty(size, dtype=torch.uint8, device="cuda")
+    sizes = {"streams": STREAMS, "rows": ROWS, "hidden": b.hidden, "packed_bytes": size}
+    isobit.bind("mhc_pack", Args(capi.mhc_pack_args, **sizes, fn=b.fn, packed=packed))()
+    return packed
+
+
 def bind_isobit(
-    isobit: harness.Isobit, op: str, form: str, b: Buffers
+    isobit: harness.Isobit, op: str, form: str, b: Buffers, on_grid: bool = False
 ) -> Callable[[], torch.Tensor]:
     bf16 = torch.bfloat16
     size = isobit.library.size("mhc_workspace_bytes", b.tokens, STREAMS, b.hidden)
@@ -79,6 +90,8 @@ def bind_isobit(
         layer_input=b.layer_input,
         workspace=torch.empty(size, dtype=torch.uint8, device="cuda"),
         workspace_bytes=size,
+        projection=int(on_grid),
+        packed_fn=packed_fn(isobit, b) if on_grid else None,
     )
     both = Args(capi.mhc_post_pre_args, post=post, pre=pre)
     structs = {"pre": pre, "post": post, "post_pre": both}
@@ -117,6 +130,25 @@ def flashinfer_peer(built: Path | None) -> dict[str, Bind]:
         return b.out
 
     return {"pre": lambda b: lambda: pre(b), "post": lambda b: lambda: post(b)}
+
+
+def vllm_peer(form: str) -> dict[str, Bind]:
+    from vllm.model_executor.kernels.mhc import tilelang
+
+    def options(b: Buffers) -> tuple[Any, ...]:
+        return b.fn, b.scale, b.base, EPS, EPS, EPS, POST_MULT, ITERATIONS
+
+    def norm(b: Buffers) -> dict[str, Any]:
+        return {"norm_weight": b.norm_weight, "norm_eps": EPS} if form == "norm" else {}
+
+    def pre(b: Buffers) -> Callable[[], torch.Tensor]:
+        return lambda: tilelang.mhc_pre_tilelang(b.residual, *options(b), **norm(b))[-1]
+
+    def post_pre(b: Buffers) -> Callable[[], torch.Tensor]:
+        mixed = b.x, b.residual, b.post[..., None], b.comb
+        return lambda: tilelang.mhc_fused_post_pre_tilelang(*mixed, *options(b), **norm(b))[-1]
+
+    return {"pre": pre, "post_pre": post_pre}
 
 
 def liger_peer() -> dict[str, Bind]:
@@ -163,17 +195,26 @@ class Bench:
         self.results.append({**row, "us": round(time, 2), "bytes": moved})
 
     def time_isobit(self) -> None:
-        for hidden, form in [(4096, "plain"), (7168, "plain"), (4096, "shifted"), (4096, "norm")]:
+        for hidden, form in [*COMPARED, (4096, "shifted")]:
             for op in ROWS_MOVED if form == "plain" else ["pre", "post_pre"]:
                 bind = functools.partial(bind_isobit, self.isobit, op, form)
                 every_class = (hidden, form) == (4096, "plain") and op != "post"
                 for tokens in TOKENS if every_class else PEER_TOKENS:
                     self.measure("isobit", op, form, (tokens, hidden), bind)
+                    if op != "post":
+                        on_grid = functools.partial(bind, on_grid=True)
+                        self.measure("isobit grid", op, form, (tokens, hidden), on_grid)
 
-    def time_peer(self, who: str, peer: dict[str, Bind]) -> None:
+    def time_peer(
+        self, who: str, peer: dict[str, Bind], hidden: int = 4096, form: str = "plain"
+    ) -> None:
         for op, bind in peer.items():
             for tokens in PEER_TOKENS:
-                self.measure(who, op, "plain", (tokens, 4096), bind)
+                self.measure(who, op, form, (tokens, hidden), bind)
+
+    def time_vllm(self) -> None:
+        for hidden, form in COMPARED:
+            self.time_peer("vLLM", vllm_peer(form), hidden, form)
 
 
 def print_table(results: list[dict[str, Any]]) -> None:
@@ -192,25 +233,34 @@ def main() -> None:
     parser = harness.argument_parser(__doc__)
     parser.add_argument("--json", type=Path, help="where to write the times, for mhc_chart.py")
     parser.add_argument("--flashinfer-module", type=Path, help="its csrc/mhc, already compiled")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="only these")
     args = parser.parse_args()
     torch.set_grad_enabled(False)
     bench = Bench(harness.Isobit(args), [])
     report = {"device": torch.cuda.get_device_name(), "bytes_per_us": harness.copy_ceiling()}
+
+    def save() -> None:
+        if args.json:
+            args.json.write_text(json.dumps({**report, "results": bench.results}))
+
     bench.time_isobit()
-    peers: dict[str, Callable[[], dict[str, Bind]]] = {
-        "FlashInfer": lambda: flashinfer_peer(args.flashinfer_module),
-        "transformers": transformers_peer,
-        "Liger": liger_peer,
+    save()
+    peers: dict[str, Callable[[], None]] = {
+        "vLLM": bench.time_vllm,
+        "FlashInfer": lambda: bench.time_peer(
+            "FlashInfer", flashinfer_peer(args.flashinfer_module)
+        ),
+        "transformers": lambda: bench.time_peer("transformers", transformers_peer()),
+        "Liger": lambda: bench.time_peer("Liger", liger_peer()),
     }
     failed = []
-    for who, load in peers.items():
+    for who in args.peers:
         try:
-            bench.time_peer(who, load())
+            peers[who]()
         except Exception:  # One peer's failure must not lose the others' times.
             traceback.print_exc()
             failed.append(who)
-        if args.json:
-            args.json.write_text(json.dumps({**report, "results": bench.results}))
+        save()
     print(
         f"{report['device']}, copy ceiling {report['bytes_per_us'] / 1e6:.2f} TB/s, times in µs\n"
     )

@@ -18,7 +18,7 @@ EARLIER_PRE = {
     "DeepGEMM tf32 + FlashInfer": [17.4, 19.0, 19.9, 19.8, 34.1, 118, 425],
     "SGLang's batch-invariant Triton": [14.5, 15.3, 17.4, 38.1, 127, 496, 1902],
 }
-COLOURS = ["#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
+COLOURS = ["#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a3fb0", "#000000"]
 
 
 @dataclass
@@ -49,9 +49,8 @@ def all_series(report: dict[str, Any]) -> list[Series]:
         times[label] = {"pre": dict(zip(TOKENS, earlier, strict=True))}
     for (label, peer), colour in zip(times.items(), COLOURS, strict=False):
         second = post if "FlashInfer" in label else peer.get("post", {})
-        peer["post_pre"] = {
-            t: us + second[t] for t, us in peer.get("pre", {}).items() if t in second
-        }
+        in_turn = {t: us + second[t] for t, us in peer.get("pre", {}).items() if t in second}
+        peer.setdefault("post_pre", in_turn)
         if label in EARLIER_PRE:
             series.append(Series(f"{label} (pre: another run)", stroke(colour, dashes="6 3"), peer))
         else:

@@ -1,10 +1,25 @@
 #include "platform/gpu.h"
 
+#include <tuple>
+
 #include "config.h"
+#include "platform/gpu_clusters.h"
 #include "platform/runtime.h"
 #include "platform/vendor.h"
 
 namespace isobit::platform {
+namespace {
+
+void launch_grid(const Device& device, isobit_stream stream, const GpuKernel& kernel, Grid grid,
+                 bool in_clusters, const void* params) {
+  const DeviceScope scope(device.index);
+  void* argument = const_cast<void*>(params);  // The runtime only copies it.
+  const dim3 blocks(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y));
+  check_runtime(vendor::launch_kernel(device, stream, kernel, blocks, in_clusters, &argument),
+                "launching a kernel");
+}
+
+}  // namespace
 
 int gpu_count() {
   int count = 0;
@@ -51,11 +66,24 @@ Device open_gpu(int index) {
 
 void launch_on_gpu(const Device& device, isobit_stream stream, const GpuKernel& kernel, Grid grid,
                    const void* params) {
-  const DeviceScope scope(device.index);
-  void* argument = const_cast<void*>(params);  // The runtime only copies it.
-  const dim3 blocks(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y));
-  check_runtime(vendor::launch_kernel(device, stream, kernel, blocks, &argument),
-                "launching a kernel");
+  launch_grid(device, stream, kernel, grid, false, params);
+}
+
+// A model asks the same question at every layer, so each thread keeps its last answer.
+int clusters_on_gpu(const Device& device, const GpuKernel& kernel, int blocks) {
+  thread_local std::tuple<int, const GpuKernel*, int> asked;
+  thread_local int answer = 0;
+  if (const std::tuple question{device.index, &kernel, blocks}; question != asked) {
+    const DeviceScope scope(device.index);
+    answer = vendor::resident_clusters(kernel, blocks);
+    asked = question;
+  }
+  return answer;
+}
+
+void launch_clusters_on_gpu(const Device& device, isobit_stream stream, const GpuKernel& kernel,
+                            Grid grid, const void* params) {
+  launch_grid(device, stream, kernel, grid, true, params);
 }
 
 void copy_and_wait(const Device& device, void* to, const void* from, int64_t bytes,

@@ -25,7 +25,10 @@ int shared_limit(const hipDeviceProp_t& properties);
 // Loads a kernel on the device, which is the current GPU.
 void prepare_kernel(const GpuKernel& kernel, const Device& device);
 
+// How many clusters of `blocks` the current GPU runs at once. It also permits their launch.
+int resident_clusters(const GpuKernel& kernel, int blocks);
+
 hipError_t launch_kernel(const Device& device, isobit_stream stream, const GpuKernel& kernel,
-                         dim3 grid, void** arguments);
+                         dim3 grid, bool in_clusters, void** arguments);
 
 }  // namespace isobit::platform::vendor

@@ -1,16 +1,26 @@
 /* Manifold-constrained hyper-connections (mHC). See docs/operators/mhc.md.
  *
  * T is `tokens`, n is `streams` (1 to 8) and H is `hidden` (up to 2^24). Pointers are in the
- * context's memory and need no alignment. Strides count elements, and 0 means dense. An output must
- * not overlap another argument, except where that is said. */
+ * context's memory and need no alignment unless that is said. Strides count elements, and 0 means
+ * dense. An output must not overlap another argument, except where that is said. */
 #ifndef ISOBIT_MHC_H
 #define ISOBIT_MHC_H
 
 #include "isobit/core.h"
+#include "isobit/linear.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* How the streams are multiplied by `fn`. */
+typedef int32_t isobit_mhc_projection;
+enum {
+  ISOBIT_MHC_PROJECTION_F32 = 0,
+  /* Exact sums of 16-bit integers, for matrix units. It has not run on a GPU. Until it has, its
+   * bits and the packed layout are provisional: a release may change them. */
+  ISOBIT_MHC_PROJECTION_GRID = 1
+};
 
 /* Computes a sublayer's input, and the coefficients that isobit_mhc_post needs after it. */
 typedef struct isobit_mhc_pre_args {
@@ -44,6 +54,15 @@ typedef struct isobit_mhc_pre_args {
 
   void* workspace;
   int64_t workspace_bytes; /* At least what isobit_mhc_workspace_bytes gives. */
+
+  isobit_mhc_projection projection;
+  isobit_precision precision; /* Of `rounded`. */
+  /* Optional, on the grid: what isobit_mhc_pack made of `fn`, which is then not read. Without it
+   * each call packs `fn`, and the workspace must be larger by isobit_mhc_packed_bytes. */
+  const void* packed_fn;
+  /* Optional, aligned to 16 bytes: what isobit_linear_round would make of `layer_input`. */
+  void* rounded;
+  int64_t rounded_bytes; /* At least what isobit_linear_rounded_bytes gives. */
 } isobit_mhc_pre_args;
 
 /* Mixes a sublayer's output `x` back into the streams. */
@@ -99,7 +118,30 @@ typedef struct isobit_mhc_head_args {
 
   void* workspace;
   int64_t workspace_bytes;
+
+  isobit_mhc_projection projection;
+  isobit_precision precision;
+  const void* packed_fn;
+  void* rounded;
+  int64_t rounded_bytes;
 } isobit_mhc_head_args;
+
+/* Puts `fn` on the grid. The bytes are the same on every back end. */
+typedef struct isobit_mhc_pack_args {
+  size_t struct_size;
+  int32_t streams;
+  int32_t rows; /* 2n + n * n, or n for isobit_mhc_head. */
+  int64_t hidden;
+  const float* fn;      /* [rows, n * H] */
+  void* packed;         /* Aligned to 16 bytes. */
+  int64_t packed_bytes; /* At least what isobit_mhc_packed_bytes gives. */
+} isobit_mhc_pack_args;
+
+ISOBIT_API isobit_status isobit_mhc_packed_bytes(int32_t rows, int32_t streams, int64_t hidden,
+                                                 int64_t* bytes);
+
+ISOBIT_API isobit_status isobit_mhc_pack(const isobit_context* context,
+                                         const isobit_mhc_pack_args* args, isobit_stream stream);
 
 /* The workspace that serves pre, post_pre and head for up to `tokens` tokens. */
 ISOBIT_API isobit_status isobit_mhc_workspace_bytes(int64_t tokens, int32_t streams, int64_t hidden,

@@ -12,6 +12,17 @@ inline int64_t mhc_workspace_bytes(int64_t tokens, int32_t streams, int64_t hidd
   return bytes;
 }
 
+inline int64_t mhc_packed_bytes(int32_t rows, int32_t streams, int64_t hidden) {
+  int64_t bytes = 0;
+  check(isobit_mhc_packed_bytes(rows, streams, hidden, &bytes));
+  return bytes;
+}
+
+inline void mhc_pack(const Context& context, const isobit_mhc_pack_args& args,
+                     isobit_stream stream = nullptr) {
+  call(isobit_mhc_pack, context, args, stream);
+}
+
 inline void mhc_pre(const Context& context, const isobit_mhc_pre_args& args,
                     isobit_stream stream = nullptr) {
   call(isobit_mhc_pre, context, args, stream);

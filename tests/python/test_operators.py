@@ -12,7 +12,7 @@ from isobit.examples import Arguments, bits, examples, function, map_tensors, ou
 
 NAMES = list(examples())
 WITH_ONE_TENSOR = ["ggml_dequantize", "linear_expand", "log_softmax", "multiply", "soft_cap"]
-WITH_ONE_TENSOR += ["copy", "clamp", "softmax", "sum_rows", "argsort"]
+WITH_ONE_TENSOR += ["copy", "clamp", "softmax", "sum_rows", "argsort", "mhc_pack"]
 each_operator = pytest.mark.parametrize("name", NAMES)
 
 
@@ -160,7 +160,7 @@ def test_each_tensors_shape_is_checked(name: str) -> None:
     free |= {"rope": 1, "embedding": 2, "multiply": 1, "soft_cap": 1}
     free |= {"attention_append": 1, "attention": 1}
     free |= {"copy": 1, "gather_rows": 2, "arithmetic": 1}
-    free |= {"clamp": 1, "softmax": 1, "sum_rows": 1, "argsort": 1}
+    free |= {"clamp": 1, "softmax": 1, "sum_rows": 1, "argsort": 1, "mhc_pack": 1}
     shortened = refusals(name, lambda t: t[..., : t.shape[-1] // 2] if t.dim() else t[None][:0])
     assert shortened.count(False) == free.get(name, 0)
 
@@ -180,7 +180,8 @@ def test_parameters_serve_for_inference(name: str, mode: Callable) -> None:
 # The others have no float input, or no float output.
 @pytest.mark.parametrize(
     "name",
-    [name for name in NAMES if name.startswith(("lut_", "mhc_")) or name.endswith("_embed")]
+    [name for name in NAMES if name.startswith("lut_") or name.endswith("_embed")]
+    + ["mhc_pre", "mhc_post", "mhc_post_pre", "mhc_head"]
     + ["nvfp4_dequantize", "gptq_dequantize", "matmul_combine", "state_gather"]
     + ["route", "expert_sum", "log_softmax", "token_logprobs", "sample"],
 )

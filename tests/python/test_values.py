@@ -147,6 +147,31 @@ def test_mhc(dtype: torch.dtype) -> None:
     )
 
 
+def test_mhc_on_the_grid() -> None:
+    given = examples()["mhc_post_pre"]
+    mixed = [given[name] for name in ("x", "residual", "post", "comb")]
+    fn, scale, base = weights = [given[name] for name in ("fn", "scale", "base")]
+    out = isobit.mhc_post(*mixed)
+    found = isobit.mhc_pre(out, *weights, projection="grid")
+    expected = models.mhc_gates(models.mhc_mixes(out, fn, 1e-6), scale, base, 4, 1e-6, 20, 2)
+    for gates, wanted in zip(found[:3], expected, strict=True):
+        assert relative_error(gates, wanted) < 5e-4
+    assert bits(found) != bits(isobit.mhc_pre(out, *weights))
+
+    packed = {"projection": "grid", "packed_fn": isobit.mhc_pack(fn, 4)}
+    assert bits(isobit.mhc_pre(out, 0 * fn, scale, base, **packed)) == bits(found)
+    assert bits(isobit.mhc_post_pre(*mixed, *weights, **packed)) == bits([out, *found])
+    head = out, fn[:4], scale[:1], base[:4]
+    collapsed = isobit.mhc_head(*head, projection="grid", packed_fn=isobit.mhc_pack(fn[:4], 4))
+    assert relative_error(collapsed, models.collapse(expected[0], out)) < BF16_ERROR
+    with pytest.raises(isobit.InvalidArgument, match="packed_fn has"):
+        isobit.mhc_head(*head, **packed)
+    with pytest.raises(isobit.InvalidArgument, match="projection is not grid"):
+        isobit.mhc_pre(out, *weights, packed_fn=packed["packed_fn"])
+    with pytest.raises(isobit.InvalidArgument, match="rows is 24"):
+        isobit.mhc_pack(fn, 2)
+
+
 def test_no_tokens_is_no_work(device: str) -> None:
     given = examples(device)["mhc_pre"] | {"pre_in": None}
     results = isobit.mhc_pre(**given | {"residual": given["residual"][:0]})

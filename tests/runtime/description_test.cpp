@@ -85,7 +85,7 @@ TEST_P(DescribedCall, RefusesAnyTensorThatStartsWithinAnOutputAndWritesNothing) 
     for (const Entry* other : tensors_) {
       if (!output->field->is_written() || other == output) continue;
       const int64_t address = binding_.get(other->name);
-      binding_.set(other->name, binding_.get(output->name) + 1);
+      binding_.set(other->name, binding_.get(output->name) + std::max(1, other->field->alignment));
       const std::string error = error_of([&] { invoke_(context_, nullptr); });
       EXPECT_TRUE(contains(error, " overlaps ")) << output->name << " and " << other->name;
       EXPECT_TRUE(contains(verdict(), error.substr(error.find(':'))));

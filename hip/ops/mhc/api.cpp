@@ -43,10 +43,11 @@ PostProblem problem_of(const isobit_mhc_post_args& args) {
           rows_at(args.out, args.out_token_stride, args.out_stream_stride)};
 }
 
-// The fields that mhc_pre and mhc_head share.
+// The fields that mhc_pre and mhc_head share. An fn that the call packs goes first in the
+// workspace.
 template <class Args>
-PreProblem collapse_of(const Args& args, int rows) {
-  PreProblem problem{sizes_of(args)};
+PreWork collapse_of(const Args& args, int rows) {
+  PreWork problem{{sizes_of(args)}};
   problem.rows = rows;
   problem.residual =
       rows_at(args.residual, args.residual_token_stride, args.residual_stream_stride);
@@ -60,13 +61,22 @@ PreProblem collapse_of(const Args& args, int rows) {
   problem.norm_eps = args.norm_eps;
   problem.layer_input = rows_at(args.layer_input, args.layer_input_token_stride, args.hidden);
   const auto skipped = -reinterpret_cast<uintptr_t>(args.workspace) % kWorkspaceAlignment;
-  problem.slice_sums = reinterpret_cast<float*>(static_cast<char*>(args.workspace) + skipped);
+  unsigned char* room = static_cast<unsigned char*>(args.workspace) + skipped;
+  problem.packed = {static_cast<const unsigned char*>(args.packed_fn), args.streams, rows};
+  if (packs_fn(args)) {
+    problem.packed.data = room;
+    room += problem.packed.bytes(args.hidden);
+  }
+  problem.slice_sums = reinterpret_cast<float*>(room);
+  problem.rounded = {
+      linear::RoundedOutput::at(args.rounded, args.tokens, args.hidden, args.precision),
+      static_cast<int32_t>(args.tokens)};
   problem.slice_squares = problem.slice_sums + records_of(args.tokens, problem.slices()) * rows;
   return problem;
 }
 
-PreProblem problem_of(const isobit_mhc_pre_args& args) {
-  PreProblem problem = collapse_of(args, projection_rows(args.streams));
+PreWork problem_of(const isobit_mhc_pre_args& args) {
+  PreWork problem = collapse_of(args, projection_rows(args.streams));
   problem.post_mult = args.post_mult;
   problem.sinkhorn_iters = args.sinkhorn_iters;
   problem.pre_in = args.pre_in;
@@ -96,7 +106,7 @@ PostProblem part_of(PostProblem problem, int64_t first, int64_t tokens) {
   return problem;
 }
 
-PreProblem part_of(PreProblem problem, int64_t first, int64_t tokens) {
+PreWork part_of(PreWork problem, int64_t first, int64_t tokens) {
   const int n = problem.streams;
   problem.tokens = tokens;
   problem.residual.data = problem.residual.at(first);
@@ -106,6 +116,11 @@ PreProblem part_of(PreProblem problem, int64_t first, int64_t tokens) {
   skip(problem.post, first * n);
   skip(problem.comb, first * n * n);
   skip(problem.mixes, first * problem.rows);
+  if (RoundedSlots& rounded = problem.rounded; rounded.output.is_wanted()) {
+    rounded.first = static_cast<int32_t>(first);
+    rounded.count =
+        static_cast<int32_t>(first + tokens < rounded.rows ? tokens : rounded.output.slots - first);
+  }
   return problem;
 }
 
@@ -122,7 +137,23 @@ void run_in_parts(const isobit_context& context, const Sizes& sizes,
   }
 }
 
+// Gives `work`, once it has a packed fn if it needs one.
+template <class Args>
+PreWork with_packed_fn(const isobit_context& context, const Args& args, const PreWork& work,
+                       isobit_stream stream) {
+  if (packs_fn(args)) {
+    auto* room = const_cast<unsigned char*>(work.packed.data);  // It is in the workspace.
+    dispatch<op::mhc_pack>(context, {work.fn, work.hidden, {room, work.streams, work.rows}},
+                           stream);
+  }
+  return work;
+}
+
 }  // namespace
+
+int64_t packed_bytes(int rows, int streams, int64_t hidden) {
+  return PackedFn{nullptr, streams, rows}.bytes(hidden);
+}
 
 int64_t workspace_bytes(int64_t tokens, int streams, int64_t hidden) {
   const int64_t records = records_of(tokens, slices_of(hidden));
@@ -130,8 +161,18 @@ int64_t workspace_bytes(int64_t tokens, int streams, int64_t hidden) {
   return records * (projection_rows(streams) + 1) * int64_t{sizeof(float)} + kWorkspaceAlignment;
 }
 
+void run_pack(const isobit_context& context, const isobit_mhc_pack_args& args,
+              isobit_stream stream) {
+  dispatch<op::mhc_pack>(context,
+                         {args.fn,
+                          static_cast<int>(args.hidden),
+                          {static_cast<unsigned char*>(args.packed), args.streams, args.rows}},
+                         stream);
+}
+
 void run_pre(const isobit_context& context, const isobit_mhc_pre_args& args, isobit_stream stream) {
-  run_in_parts<op::mhc_pre>(context, sizes_of(args), problem_of(args), stream);
+  run_in_parts<op::mhc_pre>(context, sizes_of(args),
+                            with_packed_fn(context, args, problem_of(args), stream), stream);
 }
 
 void run_post(const isobit_context& context, const isobit_mhc_post_args& args,
@@ -141,13 +182,14 @@ void run_post(const isobit_context& context, const isobit_mhc_post_args& args,
 
 void run_post_pre(const isobit_context& context, const isobit_mhc_post_pre_args& args,
                   isobit_stream stream) {
-  run_in_parts<op::mhc_post_pre>(context, sizes_of(*args.pre),
-                                 {problem_of(*args.post), problem_of(*args.pre)}, stream);
+  const PreWork pre = with_packed_fn(context, *args.pre, problem_of(*args.pre), stream);
+  run_in_parts<op::mhc_post_pre>(context, pre, {problem_of(*args.post), pre}, stream);
 }
 
 void run_head(const isobit_context& context, const isobit_mhc_head_args& args,
               isobit_stream stream) {
-  run_in_parts<op::mhc_head>(context, sizes_of(args), collapse_of(args, args.streams), stream);
+  const PreWork head = with_packed_fn(context, args, collapse_of(args, args.streams), stream);
+  run_in_parts<op::mhc_head>(context, head, head, stream);
 }
 
 }  // namespace isobit::mhc
@@ -161,5 +203,18 @@ isobit_status isobit_mhc_workspace_bytes(int64_t tokens, int32_t streams, int64_
     require_within(streams, 1, mhc::kMaxStreams, "streams");
     require_within(hidden, 0, mhc::kMaxHidden, "hidden");
     *bytes = mhc::workspace_bytes(tokens, streams, hidden);
+  });
+}
+
+isobit_status isobit_mhc_packed_bytes(int32_t rows, int32_t streams, int64_t hidden,
+                                      int64_t* bytes) {
+  using namespace isobit;
+  return guarded(__func__, [&] {
+    require_pointer(bytes, "bytes");
+    require_within(streams, 1, mhc::kMaxStreams, "streams");
+    require(rows == streams || rows == mhc::projection_rows(streams), "rows is ", rows,
+            "; it must be ", mhc::projection_rows(streams), ", or ", streams, " for the head");
+    require_within(hidden, 0, mhc::kMaxHidden, "hidden");
+    *bytes = mhc::packed_bytes(rows, streams, hidden);
   });
 }

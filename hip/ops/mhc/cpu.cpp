@@ -4,7 +4,7 @@
 #include "base/thread_pool.h"
 #include "ops/mhc/operators.h"
 
-#define ISOBIT_VECTOR_CODE "ops/mhc/cpu_project.h"
+#define ISOBIT_VECTOR_CODE "ops/mhc/cpu_grid.h"
 #include "cpu/each_target.h"
 
 namespace isobit {
@@ -18,15 +18,16 @@ void for_each_item(ThreadPool& threads, int64_t count, int64_t cost, const Work&
   });
 }
 
-void project(ThreadPool& threads, const mhc::PreProblem& problem, int64_t first, int64_t end) {
+void project(ThreadPool& threads, const mhc::PreWork& problem, int64_t first, int64_t end) {
   using namespace mhc;
   const int slices = problem.slices();
-  if (problem.tokens <= kFewTokens && problem.hidden % kStepColumns == 0) {
+  if (!problem.is_on_grid() && problem.tokens <= kFewTokens && problem.hidden % kStepColumns == 0) {
     return threads.for_each_range(slices, kSpanSlices, [&](int64_t from, int64_t to) {
       ISOBIT_FOR_CPU_TARGET(project_span)(problem, static_cast<int>(from), static_cast<int>(to));
     });
   }
-  const auto project_group = ISOBIT_FOR_CPU_TARGET(project_slice);
+  const auto project_group = problem.is_on_grid() ? ISOBIT_FOR_CPU_TARGET(project_slice_on_grid)
+                                                  : ISOBIT_FOR_CPU_TARGET(project_slice);
   for_each_item(threads, ceil_div(end - first, kGroupTokens) * slices,
                 int64_t{problem.rows} * problem.streams * slice_width(problem, 0),
                 [&](int64_t item) {
@@ -49,7 +50,11 @@ void op::mhc_pre::run_on_cpu(ThreadPool& threads, const Problem& problem) {
     const int64_t end = std::min(first + round, problem.tokens);
     project(threads, problem, first, end);
     for_each_item(threads, end - first, n * (problem.hidden + n * problem.sinkhorn_iters),
-                  [&](int64_t token) { finish(problem, first + token); });
+                  [&](int64_t token) {
+                    finish(problem, first + token);
+                    if (problem.rounded.output.is_wanted())
+                      ISOBIT_FOR_CPU_TARGET(round_token)(problem, first + token);
+                  });
   }
 }
 

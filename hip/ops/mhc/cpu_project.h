@@ -99,7 +99,7 @@ class SliceProjection {
   int links_;
 };
 
-inline void project_slice(const PreProblem& problem, int slice, int64_t first, int64_t end) {
+inline void project_slice(const PreWork& problem, int slice, int64_t first, int64_t end) {
   SliceProjection(problem, slice).run(first, end);
 }
 

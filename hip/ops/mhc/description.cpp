@@ -29,8 +29,39 @@ void describe_post(Layout& d) {
 }
 
 template <class Args>
+int64_t packed_fn_bytes(const Args& args) {
+  const bool is_head = std::is_same_v<Args, isobit_mhc_head_args>;
+  return mhc::packed_bytes(is_head ? args.streams : mhc::projection_rows(args.streams),
+                           args.streams, args.hidden);
+}
+
+template <class Args>
 int64_t workspace_bytes(const Args& args) {
-  return mhc::workspace_bytes(args.tokens, args.streams, args.hidden);
+  const int64_t sums = mhc::workspace_bytes(args.tokens, args.streams, args.hidden);
+  return sums + (sums != 0 && mhc::packs_fn(args) ? packed_fn_bytes(args) : 0);
+}
+
+template <class Args>
+void describe_grid_and_rounded(Layout& d) {
+  d.choice(FIELD(projection),
+           {{"f32", ISOBIT_MHC_PROJECTION_F32}, {"grid", ISOBIT_MHC_PROJECTION_GRID}})
+      .zero_means("0")
+      .appended();
+  d.input(FIELD(packed_fn), packed_fn_bytes<Args>).aligned(16).optional();
+  d.rule("projection == 'grid' or not packed_fn", "$packed_fn is set, but $projection is not grid");
+  d.choice(FIELD(precision),
+           {{"standard", ISOBIT_PRECISION_STANDARD}, {"high", ISOBIT_PRECISION_HIGH}})
+      .zero_means("0");
+  d.rule(concat("not rounded or tokens <= ", linear::kMostRows,
+                " and hidden <= ", linear::kMostInputs),
+         "the rounded form takes up to 2^24 rows of up to 2^20 elements, not {tokens} of {hidden}");
+  d.output(
+       FIELD(rounded), FIELD(rounded_bytes),
+       +[](const Args& args) {
+         return linear::RoundedLayout(args.tokens, args.hidden, args.precision, 0).bytes;
+       })
+      .aligned(16)
+      .optional();
 }
 
 // The fields that mhc_pre and mhc_head share. The projection has `rows` rows.
@@ -38,7 +69,7 @@ template <class Args>
 void describe_collapse(Layout& d, const char* rows, const char* scales) {
   describe_streams<Args>(d);
   d.rule("hidden or not tokens", "$hidden is 0, so the tokens have no mean square");
-  d.input(FIELD(fn), "f32", concat(rows, ", streams * hidden"));
+  d.input(FIELD(fn), "f32", concat(rows, ", streams * hidden")).only_when("not packed_fn");
   d.input(FIELD(scale), "f32", scales).flat();
   d.input(FIELD(base), "f32", rows);
   d.number(FIELD(rms_eps)).not_negative();
@@ -48,6 +79,7 @@ void describe_collapse(Layout& d, const char* rows, const char* scales) {
   d.input(FIELD(norm_weight), "norm_dtype", "hidden").optional();
   d.output(FIELD(layer_input), "dtype", "*tokens, hidden")
       .strided({FIELD(layer_input_token_stride)});
+  describe_grid_and_rounded<Args>(d);
   d.workspace(FIELD(workspace), FIELD(workspace_bytes), workspace_bytes<Args>);
 }
 
@@ -81,6 +113,22 @@ void describe_post_pre(Layout& d) {
   d.may_be("pre.comb", "post.comb");
 }
 
+void describe_pack(Description& d) {
+  using Args = isobit_mhc_pack_args;
+  d.extent(FIELD(streams)).within(1, mhc::kMaxStreams);
+  d.extent(FIELD(rows), mhc::projection_rows(mhc::kMaxStreams));
+  d.extent(FIELD(hidden), mhc::kMaxHidden);
+  d.rule("rows == streams or rows == streams * (2 + streams)",
+         "rows is {rows}; it must be {streams * (2 + streams)}, or {streams} for the head");
+  d.input(FIELD(fn), "f32", "rows, streams * hidden");
+  d.output(
+       FIELD(packed), FIELD(packed_bytes),
+       +[](const Args& args) { return mhc::packed_bytes(args.rows, args.streams, args.hidden); })
+      .aligned(16);
+  d.has_work_when("hidden");
+  d.signature("fn, streams -> packed");
+}
+
 }  // namespace
 
 void describe_mhc(Registry& registry) {
@@ -88,7 +136,8 @@ void describe_mhc(Registry& registry) {
   describe_pre(pre);
   pre.signature(
       "residual, fn, scale, base, rms_eps=1e-6, hc_eps=1e-6, sinkhorn_iters=20, post_mult=2.0, "
-      "norm_weight=None, norm_eps=1e-6, pre_in=None -> pre, post, comb, layer_input");
+      "norm_weight=None, norm_eps=1e-6, pre_in=None, projection='f32', packed_fn=None "
+      "-> pre, post, comb, layer_input");
 
   Description& post = registry.add<op::mhc_post>(mhc::run_post);
   describe_post(post);
@@ -99,8 +148,10 @@ void describe_mhc(Registry& registry) {
   Description& head = registry.add<op::mhc_head>(mhc::run_head);
   describe_collapse<isobit_mhc_head_args>(head, "streams", "1");
   head.signature(
-      "residual, fn, scale, base, rms_eps=1e-6, hc_eps=1e-6, norm_weight=None, norm_eps=1e-6 "
-      "-> layer_input");
+      "residual, fn, scale, base, rms_eps=1e-6, hc_eps=1e-6, norm_weight=None, norm_eps=1e-6, "
+      "projection='f32', packed_fn=None -> layer_input");
+
+  describe_pack(registry.add<op::mhc_pack>(mhc::run_pack));
 }
 
 }  // namespace isobit
@@ -109,3 +160,4 @@ ISOBIT_DEFINE_CALL(mhc_pre);
 ISOBIT_DEFINE_CALL(mhc_post);
 ISOBIT_DEFINE_CALL(mhc_post_pre);
 ISOBIT_DEFINE_CALL(mhc_head);
+ISOBIT_DEFINE_CALL(mhc_pack);

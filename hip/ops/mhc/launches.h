@@ -6,9 +6,10 @@
 
 #include "base/arguments.h"
 #include "ops/mhc/finish_kernel.h"
-#include "ops/mhc/generic_kernels.h"
+#include "ops/mhc/generic_grid.h"
 #include "ops/mhc/post_kernel.h"
 #include "ops/mhc/project_kernel.h"
+#include "ops/mhc/round_kernel.h"
 
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
@@ -25,13 +26,13 @@ inline bool suits_tuned_kernels(const PostProblem& problem) {
          is_aligned(problem.post, 16) && is_aligned(problem.comb, 16);
 }
 
-inline bool suits_tuned_kernels(const PreProblem& problem) {
+inline bool suits_tuned_kernels(const PreWork& problem) {
   const auto floats_are_aligned = [](auto... pointers) { return (is_aligned(pointers, 4) && ...); };
   const bool norm_suits = problem.norm_weight == nullptr || problem.norm_dtype == ISOBIT_F32 ||
                           problem.norm_dtype == problem.dtype;
   return problem.streams == kStreams && problem.hidden % kStepColumns == 0 && norm_suits &&
          has_vectors(problem.residual) && has_vectors(problem.layer_input) &&
-         is_aligned(problem.fn, 16) && is_aligned(problem.pre_in, 16) &&
+         (problem.is_on_grid() || is_aligned(problem.fn, 16)) && is_aligned(problem.pre_in, 16) &&
          is_aligned(problem.norm_weight, 16) &&
          floats_are_aligned(problem.scale, problem.base, problem.pre, problem.post, problem.comb,
                             problem.mixes);
@@ -43,15 +44,27 @@ void launch_post_kernel(const Call& call, const PostProblem& problem) {
       call, {problem.tokens * ceil_div(problem.hidden, Kernel::kBlockColumns)}, problem);
 }
 
+// Every variant's rounded form comes from this kernel, unless a cluster writes it.
+template <class Op>
+void launch_rounding(const Call& call, const PreWork& work) {
+  if (!work.rounded.output.is_wanted()) return;
+  platform::launch<Op, kGeneric, RoundKernel>(call, {work.rounded.count}, work);
+}
+
 template <class Op, class Format>
-void launch_generic_pre(const Call& call, const PreProblem& problem) {
+void launch_generic_pre(const Call& call, const PreWork& work) {
   using Project = GenericProjectKernel<Format>;
-  platform::launch<Op, kGeneric, Project>(
-      call,
-      {ceil_div(problem.tokens, Project::kBlockTokens) * problem.slices(),
-       ceil_div(problem.rows, Project::kRows)},
-      problem);
-  platform::launch<Op, kGeneric, GenericFinishKernel<Format>>(call, {problem.tokens}, problem);
+  if (work.is_on_grid()) {
+    platform::launch<Op, kGeneric, GenericGridKernel>(call, {work.tokens * work.slices()}, work);
+  } else {
+    platform::launch<Op, kGeneric, Project>(
+        call,
+        {ceil_div(work.tokens, Project::kBlockTokens) * work.slices(),
+         ceil_div(work.rows, Project::kRows)},
+        work);
+  }
+  platform::launch<Op, kGeneric, GenericFinishKernel<Format>>(call, {work.tokens}, work);
+  launch_rounding<Op>(call, work);
 }
 
 // How many blocks share out the tokens of one slice, given that `across` serve each token. Few is
@@ -107,12 +120,9 @@ int launch_projection(const Call& call, const PostPreProblem& both) {
   return params.first_projected;
 }
 
-template <class Op, int kVariant, class Format, bool kFused>
-void launch_tuned_pre(const Call& call, const PostPreProblem& both) {
+template <class Op, int kVariant, class Format>
+void launch_finish(const Call& call, const PreProblem& problem, int collapsed) {
   constexpr int kTeams = Op::kVariants[kVariant].finish_teams;
-  const PreProblem& problem = both.pre;
-  const int collapsed = launch_projection<Op, kVariant, Format, kFused>(call, both);
-
   const bool only_gates = problem.pre_in != nullptr && problem.norm_weight == nullptr;
   const int unfinished = only_gates ? 0 : static_cast<int>(problem.tokens) - collapsed;
   const int64_t all_gate_blocks = problem.is_head() ? 0 : ceil_div(problem.tokens, kTeams);
@@ -124,26 +134,18 @@ void launch_tuned_pre(const Call& call, const PostPreProblem& both) {
                                                                params);
 }
 
+template <class Op, int kVariant, class Format, bool kFused>
+void launch_tuned_pre(const Call& call, const PostPreProblem& both) {
+  const int collapsed = launch_projection<Op, kVariant, Format, kFused>(call, both);
+  launch_finish<Op, kVariant, Format>(call, both.pre, collapsed);
+  launch_rounding<Op>(call, both.pre);
+}
+
 // Calls body(format, variant) for the call's variant.
 template <class Op, class Body>
 void with_kernel_types(const Call& call, isobit_dtype dtype, const Body& body) {
   with_stream_format(dtype, [&](auto format) {
     platform::with_variant<Op>(call.variant, [&](auto variant) { body(format, variant); });
-  });
-}
-
-// mhc_pre or mhc_head.
-template <class Op>
-void launch_pre(const Call& call, const PreProblem& problem) {
-  with_kernel_types<Op>(call, problem.dtype, [&](auto format, auto variant) {
-    using Format = decltype(format);
-    constexpr int kVariant = decltype(variant)::value;
-    if constexpr (kVariant != kGeneric) {
-      if (suits_tuned_kernels(problem)) {
-        return launch_tuned_pre<Op, kVariant, Format, false>(call, {{}, problem});
-      }
-    }
-    launch_generic_pre<Op, Format>(call, problem);
   });
 }
 

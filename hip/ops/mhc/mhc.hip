@@ -1,5 +1,5 @@
-// The four operators are in one file, so that the kernels that they share are built once.
-#include "ops/mhc/launches.h"
+// The operators are in one file, so that the kernels that they share are built once.
+#include "ops/mhc/grid_launches.h"
 #include "ops/mhc/operators.h"
 
 namespace isobit {
@@ -36,17 +36,25 @@ void launch_tuned_post_pre(const Call& call, const mhc::PostPreProblem& both) {
 
 void launch_post_pre(const Call& call, const mhc::PostPreProblem& both) {
   using Op = op::mhc_post_pre;
+  const bool suits = mhc::suits_tuned_kernels(both.post) && mhc::suits_tuned_kernels(both.pre);
   mhc::with_kernel_types<Op>(call, both.pre.dtype, [&](auto format, auto variant) {
     using Format = decltype(format);
     constexpr int kVariant = decltype(variant)::value;
-    if constexpr (kVariant != kGeneric) {
-      if (mhc::suits_tuned_kernels(both.post) && mhc::suits_tuned_kernels(both.pre)) {
-        return launch_tuned_post_pre<kVariant, Format>(call, both);
+    if constexpr (Op::kVariants[kVariant].is_for_grid) {
+      if (suits && both.pre.is_on_grid()) {
+        return mhc::launch_staged<Op, kVariant, Format>(call, both.post, both.pre, true);
       }
+    } else if constexpr (kVariant != kGeneric) {
+      if (suits && !both.pre.is_on_grid())
+        return launch_tuned_post_pre<kVariant, Format>(call, both);
     }
     mhc::launch_post_kernel<Op, kGeneric, mhc::GenericPostKernel<Format>>(call, both.post);
     mhc::launch_generic_pre<Op, Format>(call, both.pre);
   });
+}
+
+void launch_pack(const Call& call, const mhc::PackProblem& problem) {
+  platform::launch<op::mhc_pack, kGeneric, mhc::PackKernel>(call, {problem.chunks()}, problem);
 }
 
 }  // namespace
@@ -55,5 +63,6 @@ ISOBIT_DEFINE_LAUNCHER(mhc_pre, mhc::launch_pre<op::mhc_pre>);
 ISOBIT_DEFINE_LAUNCHER(mhc_post, launch_post);
 ISOBIT_DEFINE_LAUNCHER(mhc_post_pre, launch_post_pre);
 ISOBIT_DEFINE_LAUNCHER(mhc_head, mhc::launch_pre<op::mhc_head>);
+ISOBIT_DEFINE_LAUNCHER(mhc_pack, launch_pack);
 
 }  // namespace isobit

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 
+#include "formats/rounded.h"
 #include "isobit/core.h"
 #include "numerics/indexing.h"
+#include "ops/mhc/grid.h"
 
 namespace isobit::mhc {
 
@@ -22,6 +24,8 @@ inline constexpr int kSliceColumns = kSteps * kStepColumns;
 inline constexpr int kBins = 16;
 // The chains of the RMSNorm's sum are runs of this many columns, in the same slices and bins.
 inline constexpr int kNormRunColumns = 8;
+// On the grid, a slice's chunks are summed in neighbouring pairs.
+inline constexpr int kSliceChunks = kSliceColumns / kChunkColumns;
 
 ISOBIT_HOST_DEVICE constexpr int projection_rows(int streams) { return streams * (2 + streams); }
 
@@ -88,9 +92,25 @@ struct PreProblem : Sizes {
   [[nodiscard]] ISOBIT_HOST_DEVICE bool is_head() const { return rows == streams; }
 };
 
+// Where some tokens of a call write linear's rounded form.
+struct RoundedSlots {
+  linear::RoundedOutput output;
+  int32_t rows;  // Of the whole call.
+  int32_t first;
+  int32_t count;  // The call's last tokens also see to the slots that only fill a slab.
+};
+
+// With the options that the tuned f32 kernels do not read.
+struct PreWork : PreProblem {
+  PackedFn packed;
+  RoundedSlots rounded;
+
+  [[nodiscard]] bool is_on_grid() const { return packed.data != nullptr; }
+};
+
 struct PostPreProblem {
   PostProblem post;
-  PreProblem pre;
+  PreWork pre;
 };
 
 }  // namespace isobit::mhc

@@ -15,6 +15,10 @@ namespace isobit::tuning {
 
 template <>
 inline constexpr auto kRows<op::mhc_head> = std::to_array<Row>({
+    {"grid-larger", "cluster-512", "sm_90"},
+    {"grid-larger", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-32", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-32", "grid-256", "sm_90"},
     {"larger", "slice-4x1x8", "sm_80 sm_89 sm_90 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
     {"to-32", "slice-4x1x8", "sm_80 sm_89 sm_90 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
 });
@@ -27,6 +31,14 @@ inline constexpr auto kRows<op::mhc_post> = std::to_array<Row>({
 
 template <>
 inline constexpr auto kRows<op::mhc_post_pre> = std::to_array<Row>({
+    {"grid-larger", "cluster-512", "sm_90"},
+    {"grid-larger", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-2048", "cluster-512", "sm_90"},
+    {"grid-to-2048", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-256", "cluster-512", "sm_90"},
+    {"grid-to-256", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-32", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-32", "grid-256", "sm_90"},
     {"larger", "step-12x2x8", "sm_89 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
     {"larger", "step-24x2x12", "sm_80 sm_90 sm_100"},
     {"to-128", "step-12x2x8", "sm_89 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
@@ -43,6 +55,14 @@ inline constexpr auto kRows<op::mhc_post_pre> = std::to_array<Row>({
 
 template <>
 inline constexpr auto kRows<op::mhc_pre> = std::to_array<Row>({
+    {"grid-larger", "cluster-512", "sm_90"},
+    {"grid-larger", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-2048", "cluster-512", "sm_90"},
+    {"grid-to-2048", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-256", "cluster-512", "sm_90"},
+    {"grid-to-256", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-32", "generic", "sm_80 sm_89 sm_100 sm_120 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
+    {"grid-to-32", "grid-256", "sm_90"},
     {"larger", "overlap-24x2x16", "sm_90 sm_100 sm_120"},
     {"larger", "step-12x4x8", "sm_80 gfx90a gfx942 gfx950 gfx1100 gfx1201"},
     {"larger", "step-24x2x16", "sm_89"},

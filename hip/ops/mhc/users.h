@@ -19,7 +19,7 @@ constexpr uint32_t post_variants(int threads) {
 
 constexpr uint32_t splitting_variants(int post_threads) {
   return tuned_variants_where<op::mhc_post_pre>([&](const Variant& v) {
-    return v.staging.shares_slices() && post_threads == kSeparatePostThreads;
+    return !v.is_for_grid && v.staging.shares_slices() && post_threads == kSeparatePostThreads;
   });
 }
 
@@ -50,5 +50,18 @@ using ProjectUse = Use<Op, projecting_variants<Op>(Config::kStaging, Config::kFu
 template <class Config>
 using ProjectUsers = SharedBy<ProjectUse<op::mhc_pre, Config>, ProjectUse<op::mhc_post_pre, Config>,
                               ProjectUse<op::mhc_head, Config>>;
+
+// Every variant for the grid falls back on the kernel without clusters.
+template <class Op>
+constexpr uint32_t staging_variants(int slices, bool clustered) {
+  return tuned_variants_where<Op>(
+      [&](const Variant& v) { return clustered ? v.cluster_slices == slices : v.is_for_grid; });
+}
+
+template <int kSlices, bool kClustered>
+using StagedUsers =
+    SharedBy<Use<op::mhc_pre, staging_variants<op::mhc_pre>(kSlices, kClustered)>,
+             Use<op::mhc_post_pre, staging_variants<op::mhc_post_pre>(kSlices, kClustered)>,
+             Use<op::mhc_head, staging_variants<op::mhc_head>(kSlices, kClustered)>>;
 
 }  // namespace isobit::mhc

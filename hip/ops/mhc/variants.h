@@ -41,6 +41,8 @@ ISOBIT_HOST_DEVICE constexpr int coefficient_vectors(bool fused) { return fused 
 struct Variant : VariantBase {
   Staging staging;
   int finish_teams = 0;  // That share a row in the collapse.
+  bool is_for_grid = false;
+  int cluster_slices = 0;  // For each block of a cluster, which collapses with no second read.
 };
 
 template <bool kFused = false>
@@ -51,7 +53,13 @@ constexpr Variant variant(std::string_view name, Staging staging, int finish_tea
   return {{name, weights + coefficients}, staging, finish_teams};
 }
 
-inline constexpr Variant kGenericVariant{{"generic", 512}, {}};
+// A name gives a block's columns.
+constexpr Variant grid_variant(std::string_view name, int cluster_slices, int finish_teams = 8) {
+  const int shared = cluster_slices == 2 ? 220 << 10 : 113 << 10;
+  return {{name, shared, "sm_90"}, {}, finish_teams, true, cluster_slices};
+}
+
+inline constexpr Variant kGenericVariant{{"generic", 4224}, {}};
 
 // A name gives the rows, the tokens and the teams. Up to 12 rows fit in 64 KB.
 inline constexpr std::array kPreVariants{
@@ -61,6 +69,9 @@ inline constexpr std::array kPreVariants{
     variant("step-12x4x8", {Loads::kNextStep, 12, 4, 8}),
     variant("step-24x2x16", {Loads::kNextStep, 24, 2, 16}),
     variant("overlap-24x2x16", {Loads::kNextStep, 24, 2, 16, 1, true}),
+    grid_variant("grid-256", 0, 16),
+    grid_variant("cluster-256", 1),
+    grid_variant("cluster-512", 2),
 };
 
 inline constexpr std::array kPostPreVariants{
@@ -69,11 +80,16 @@ inline constexpr std::array kPostPreVariants{
     variant<true>("slice-12x1x8", {Loads::kWholeSlice, 12, 1, 8}),
     variant<true>("step-12x2x8", {Loads::kNextStep, 12, 2, 8, 2}),
     variant<true>("step-24x2x12", {Loads::kNextStep, 24, 2, 12}),
+    grid_variant("grid-256", 0),
+    grid_variant("cluster-256", 1),
+    grid_variant("cluster-512", 2),
 };
 
 inline constexpr std::array kHeadVariants{
     kGenericVariant,
     variant("slice-4x1x8", {Loads::kWholeSlice, 4, 1, 8, 2}),
+    grid_variant("grid-256", 0),
+    grid_variant("cluster-512", 2),
 };
 
 struct PostVariant : VariantBase {

@@ -59,8 +59,10 @@ void prepare_kernel(const GpuKernel& kernel, const Device& device) {
   check_runtime(error, "loading a kernel");
 }
 
+int resident_clusters(const GpuKernel& /*kernel*/, int /*blocks*/) { return 0; }
+
 hipError_t launch_kernel(const Device& /*device*/, isobit_stream stream, const GpuKernel& kernel,
-                         dim3 grid, void** arguments) {
+                         dim3 grid, bool /*in_clusters*/, void** arguments) {
   return hipLaunchKernel(kernel.function, grid, dim3(kernel.threads), arguments,
                          kernel.shared_bytes, static_cast<hipStream_t>(stream));
 }

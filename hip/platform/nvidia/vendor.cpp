@@ -14,6 +14,19 @@ bool waits_for_earlier_work(const std::string& architecture) {
   return architecture.size() > std::string_view("sm_90").size() || architecture >= "sm_90";
 }
 
+// Without a stream. Its one attribute makes each row of the grid a cluster.
+cudaLaunchConfig_t config_for(const GpuKernel& kernel, dim3 grid, cudaLaunchAttribute& cluster) {
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {grid.x, 1, 1};
+  cudaLaunchConfig_t config{};
+  config.gridDim = grid;
+  config.blockDim = dim3(kernel.threads);
+  config.dynamicSmemBytes = kernel.shared_bytes;
+  config.attrs = &cluster;
+  config.numAttrs = 1;
+  return config;
+}
+
 }  // namespace
 
 bool means_no_gpu(hipError_t error) {
@@ -63,19 +76,31 @@ void prepare_kernel(const GpuKernel& kernel, const Device& /*device*/) {
   }
 }
 
+// Clusters of more than 8 need permission. A GPU refuses a size that it has no room for.
+int resident_clusters(const GpuKernel& kernel, int blocks) {
+  cudaLaunchAttribute cluster{};
+  const cudaLaunchConfig_t config = config_for(kernel, dim3(blocks), cluster);
+  int count = 0;
+  if (hipFuncSetAttribute(kernel.function, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) !=
+          hipSuccess ||
+      cudaOccupancyMaxActiveClusters(&count, kernel.function, &config) != hipSuccess) {
+    static_cast<void>(hipGetLastError());
+    return 0;
+  }
+  return count;
+}
+
 // Programmatic dependent launch hides most of the gap between kernels on a stream.
 hipError_t launch_kernel(const Device& device, isobit_stream stream, const GpuKernel& kernel,
-                         dim3 grid, void** arguments) {
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config{};
-  config.gridDim = grid;
-  config.blockDim = dim3(kernel.threads);
-  config.dynamicSmemBytes = kernel.shared_bytes;
+                         dim3 grid, bool in_clusters, void** arguments) {
+  cudaLaunchAttribute attributes[2] = {};
+  attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attributes[0].val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = config_for(kernel, grid, attributes[1]);
   config.stream = static_cast<hipStream_t>(stream);
-  config.attrs = &overlap;
-  config.numAttrs = waits_for_earlier_work(device.architecture) ? 1 : 0;
+  config.attrs = attributes;
+  // Every architecture with clusters also waits.
+  config.numAttrs = in_clusters ? 2 : waits_for_earlier_work(device.architecture) ? 1 : 0;
   return cudaLaunchKernelExC(&config, kernel.function, arguments);
 }
 

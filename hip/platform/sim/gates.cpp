@@ -1,18 +1,20 @@
 #include "platform/sim/gates.h"
 
+#include <array>
 #include <cstring>
 #include <unordered_map>
 #include <vector>
 
-#include "platform/sim/simulator.h"
+#include "platform/sim/cluster.h"
 
 namespace isobit::sim {
 namespace {
 
 struct Copy {
   void* target;
-  const void* source;
+  const void* source;  // Null for a value that was sent.
   uint32_t bytes;
+  std::array<uint8_t, 16> value = {};
 };
 
 struct Gate {
@@ -84,16 +86,25 @@ void start_own_copy(void* gate, void* target, const void* source, uint32_t bytes
   wake_all(state);
 }
 
+void send_vector(void* gate, void* target, const void* value) {
+  Gate& state = gate_at(gate);
+  Copy& copy = state.copies.emplace_back(Copy{target, nullptr, sizeof copy.value});
+  std::memcpy(copy.value.data(), value, copy.bytes);
+  std::memset(target, kPoison, copy.bytes);
+  wake_all(state);
+}
+
 void await_gate(void* gate, uint32_t parity) {
   Gate& state = gate_at(gate);
   while (state.parity == parity) {
     if (state.copies.empty()) {
-      state.waiting.push_back(static_cast<int>(position.thread.x));
+      state.waiting.push_back(thread_in_cluster());
       if (!sleep()) return;
       continue;
     }
     for (const Copy& copy : state.copies) {
-      std::memcpy(copy.target, copy.source, copy.bytes);
+      std::memcpy(copy.target, copy.source != nullptr ? copy.source : copy.value.data(),
+                  copy.bytes);
       state.bytes -= copy.bytes;
     }
     state.copies.clear();

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "platform/sim/cluster.h"
 #include "platform/sim/fiber.h"
 
 namespace isobit::sim {
@@ -25,7 +26,15 @@ namespace {
 constexpr int kConvergedRun = 32;  // Lanes that NVIDIA requires at the same exchange.
 constexpr std::align_val_t kSharedAlignment{128};
 
-enum class State { kReady, kAtBarrier, kAtExchange, kAtInstruction, kAsleep, kReturned };
+enum class State {
+  kReady,
+  kAtBarrier,
+  kAtClusterBarrier,
+  kAtExchange,
+  kAtInstruction,
+  kAsleep,
+  kReturned
+};
 
 struct Thread {
   State state = State::kReady;
@@ -37,7 +46,17 @@ struct Thread {
 
 class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each grid.
  public:
-  void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel);
+  // `together` neighbouring blocks run at a time. Their threads are numbered as one list.
+  void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel, int together);
+
+  [[nodiscard]] int current() const { return current_; }
+
+  void* in_block(unsigned block, void* own) {
+    if (block < shared_.size())
+      return shared_[block].get() + (static_cast<char*>(own) - own_shared());
+    report("names a block that is not in its cluster", current_);
+    return own;
+  }
 
   [[nodiscard]] int wave_size() const { return wave_size_; }
   [[nodiscard]] std::string_view architecture() const { return architecture_; }
@@ -73,8 +92,15 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
   void report(const char* fault, int thread);
 
  private:
+  struct Release {
+    void operator()(char* memory) const { operator delete(memory, kSharedAlignment); }
+  };
+
+  [[nodiscard]] char* own_shared() const { return shared_[current_ / kernel_->threads].get(); }
   static void run_thread();
-  void run_block();
+  void run_blocks();
+  bool open_barrier(State barrier, int begin, int end);
+  void release_waiting();
   void make_ready(int thread);
   void complete_exchange(int wave);
   void complete_instruction(int wave);
@@ -86,7 +112,8 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
   std::vector<int> ready_in_wave_;
   std::mt19937_64 random_;
   const Kernel* kernel_ = nullptr;
-  void* shared_ = nullptr;
+  std::vector<std::unique_ptr<char, Release>> shared_;
+  unsigned first_block_ = 0;
   std::string_view architecture_;
   int wave_size_ = 0;
   int current_ = 0;
@@ -96,68 +123,96 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
 thread_local Scheduler scheduler;
 
 void Scheduler::run_thread() {
-  scheduler.kernel_->body(scheduler.kernel_->params, scheduler.shared_);
+  scheduler.kernel_->body(scheduler.kernel_->params, scheduler.own_shared());
   scheduler.threads_[scheduler.current_].state = State::kReturned;
 }
 
-void Scheduler::run_grid(const Device& device, platform::Grid grid, const Kernel& kernel) {
+void Scheduler::run_grid(const Device& device, platform::Grid grid, const Kernel& kernel,
+                         int together) {
   if (std::cmp_greater(kernel.shared_bytes, device.shared_limit)) {
     fail(ISOBIT_DEVICE_ERROR, "simulator: a block needs ", kernel.shared_bytes,
          " bytes of shared memory, but the device has ", device.shared_limit);
   }
-  const auto release = [](void* memory) { operator delete(memory, kSharedAlignment); };
-  const std::unique_ptr<void, decltype(release)> shared(operator new(kernel.shared_bytes,
-                                                                     kSharedAlignment),
-                                                        release);
-  while (std::ssize(fibers_) < kernel.threads) {
+  shared_.resize(together);
+  for (auto& memory : shared_) {
+    memory.reset(static_cast<char*>(operator new(kernel.shared_bytes, kSharedAlignment)));
+  }
+  const int threads = together * kernel.threads;
+  while (std::ssize(fibers_) < threads) {
     fibers_.push_back(std::make_unique<Fiber>(run_thread, fibers_.size()));
   }
   kernel_ = &kernel;
-  shared_ = shared.get();
   architecture_ = device.architecture;
-  operands_.resize(kernel.threads);
+  operands_.resize(threads);
   wave_size_ = device.wave_size;
   random_.seed(device.seed);
   fault_.clear();
   position.block_size = {static_cast<unsigned>(kernel.threads), 1, 1};
   position.grid_size = {static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y), 1};
 
-  std::vector<int64_t> blocks(grid.x * grid.y);
-  std::iota(blocks.begin(), blocks.end(), 0);
-  std::shuffle(blocks.begin(), blocks.end(), random_);
-  for (const int64_t block : blocks) {
-    position.block = {static_cast<unsigned>(block % grid.x), static_cast<unsigned>(block / grid.x)};
-    std::memset(shared_, kPoison, kernel.shared_bytes);
-    run_block();
+  std::vector<int64_t> groups(grid.x * grid.y / together);
+  std::iota(groups.begin(), groups.end(), 0);
+  std::shuffle(groups.begin(), groups.end(), random_);
+  for (const int64_t group : groups) {
+    first_block_ = static_cast<unsigned>(group * together % grid.x);
+    position.block.y = static_cast<unsigned>(group * together / grid.x);
+    for (const auto& memory : shared_) std::memset(memory.get(), kPoison, kernel.shared_bytes);
+    threads_.assign(threads, Thread{});
+    run_blocks();
     if (!fault_.empty()) fail(ISOBIT_DEVICE_ERROR, "simulator: ", fault_);
   }
 }
 
-void Scheduler::run_block() {
-  threads_.assign(kernel_->threads, Thread{});
-  ready_in_wave_.assign((kernel_->threads + wave_size_ - 1) / wave_size_, 0);
-  for (int thread = 0; thread < kernel_->threads; ++thread) make_ready(thread);
+void Scheduler::run_blocks() {
+  const auto threads = static_cast<int>(threads_.size());
+  ready_in_wave_.assign((threads + wave_size_ - 1) / wave_size_, 0);
+  for (int thread = 0; thread < threads; ++thread) make_ready(thread);
   while (!ready_.empty()) {
     std::swap(ready_[random_() % ready_.size()], ready_.back());
     current_ = ready_.back();
     ready_.pop_back();
-    position.thread.x = current_;
+    position.thread.x = current_ % kernel_->threads;
+    position.block.x = first_block_ + current_ / kernel_->threads;
     fibers_[current_]->resume();
     const int wave = current_ / wave_size_;
     if (--ready_in_wave_[wave] == 0) complete_exchange(wave);
     if (ready_in_wave_[wave] == 0) complete_instruction(wave);
-    if (!ready_.empty()) continue;
-    const auto sleeper = std::ranges::find(threads_, State::kAsleep, &Thread::state);
-    if (sleeper != threads_.end()) {
-      report("waits at a gate that no thread will open",
-             static_cast<int>(sleeper - threads_.begin()));
-      for (int thread = 0; thread < kernel_->threads; ++thread) wake(thread);
-      continue;
-    }
-    // As on a GPU, a barrier does not wait for threads that have returned.
-    for (int thread = 0; thread < kernel_->threads; ++thread) {
-      if (threads_[thread].state == State::kAtBarrier) make_ready(thread);
-    }
+    if (ready_.empty()) release_waiting();
+  }
+}
+
+// As on a GPU, a barrier does not wait for threads that have returned.
+bool Scheduler::open_barrier(State barrier, int begin, int end) {
+  const auto is_elsewhere = [&](const Thread& thread) {
+    return thread.state != barrier && thread.state != State::kReturned;
+  };
+  if (std::any_of(threads_.begin() + begin, threads_.begin() + end, is_elsewhere)) return false;
+  for (int thread = begin; thread < end; ++thread) {
+    if (threads_[thread].state == barrier) make_ready(thread);
+  }
+  return !ready_.empty();
+}
+
+// Runs when no thread can go on. It tries the block that ran last first, which so gets ahead.
+void Scheduler::release_waiting() {
+  const auto threads = static_cast<int>(threads_.size());
+  const int size = kernel_->threads;
+  for (int skipped = 0; skipped < threads; skipped += size) {
+    const int begin = (current_ / size * size + skipped) % threads;
+    if (open_barrier(State::kAtBarrier, begin, begin + size)) return;
+  }
+  if (open_barrier(State::kAtClusterBarrier, 0, threads)) return;
+  const auto sleeper = std::ranges::find(threads_, State::kAsleep, &Thread::state);
+  if (sleeper != threads_.end()) {
+    report("waits at a gate that no thread will open",
+           static_cast<int>(sleeper - threads_.begin()));
+    for (int thread = 0; thread < threads; ++thread) wake(thread);
+    return;
+  }
+  for (int thread = 0; thread < threads; ++thread) {
+    if (threads_[thread].state == State::kReturned) continue;
+    report("waits at one barrier while others of its block wait at another", thread);
+    make_ready(thread);
   }
 }
 
@@ -171,7 +226,7 @@ void Scheduler::make_ready(int thread) {
 // that every fiber runs to its end.
 void Scheduler::complete_exchange(int wave) {
   const int begin = wave * wave_size_;
-  const int end = std::min(begin + wave_size_, kernel_->threads);
+  const int end = std::min(begin + wave_size_, static_cast<int>(threads_.size()));
   const auto exchanging = [&](int thread) {
     return thread < end && threads_[thread].state == State::kAtExchange;
   };
@@ -199,8 +254,8 @@ void Scheduler::complete_exchange(int wave) {
 
 void Scheduler::complete_instruction(int wave) {
   const int begin = wave * wave_size_;
-  const auto lanes =
-      std::span(threads_).subspan(begin, std::min(wave_size_, kernel_->threads - begin));
+  const auto lanes = std::span(threads_).subspan(
+      begin, std::min(wave_size_, static_cast<int>(threads_.size()) - begin));
   const auto waiting = std::ranges::count(lanes, State::kAtInstruction, &Thread::state);
   if (waiting == 0) return;
   const char* fault = waiting < wave_size_
@@ -214,8 +269,8 @@ void Scheduler::complete_instruction(int wave) {
 
 void Scheduler::report(const char* fault, int thread) {
   if (!fault_.empty()) return;
-  fault_ = concat("thread ", thread, " of block (", position.block.x, ", ", position.block.y, ") ",
-                  fault);
+  fault_ = concat("thread ", thread % kernel_->threads, " of block (",
+                  first_block_ + thread / kernel_->threads, ", ", position.block.y, ") ", fault);
 }
 
 }  // namespace
@@ -223,8 +278,19 @@ void Scheduler::report(const char* fault, int thread) {
 void run_grid(const Device& device, platform::Grid grid, const Kernel& kernel) {
   // A fiber keeps the floating-point mode in which it was made, so that is covered too.
   const DefaultFloatMode mode;
-  scheduler.run_grid(device, grid, kernel);
+  scheduler.run_grid(device, grid, kernel, 1);
 }
+
+void run_clusters(const Device& device, platform::Grid grid, const Kernel& kernel) {
+  const DefaultFloatMode mode;
+  scheduler.run_grid(device, grid, kernel, static_cast<int>(grid.x));
+}
+
+void cluster_barrier() { scheduler.wait(State::kAtClusterBarrier); }
+
+void* in_block(unsigned block, void* own) { return scheduler.in_block(block, own); }
+
+int thread_in_cluster() { return scheduler.current(); }
 
 std::string_view architecture() { return scheduler.architecture(); }
 
@@ -238,9 +304,7 @@ bool sleep() { return scheduler.sleep(); }
 
 void wake(int thread) { scheduler.wake(thread); }
 
-void report_fault(const char* fault) {
-  scheduler.report(fault, static_cast<int>(position.thread.x));
-}
+void report_fault(const char* fault) { scheduler.report(fault, scheduler.current()); }
 
 void run_on_wave(WaveInstruction instruction, void* operands) {
   scheduler.offer(instruction, operands);

@@ -6,23 +6,6 @@
 namespace isobit::test {
 namespace {
 
-// The largest ‖got − expected‖ / ‖expected‖ over the tokens. A NaN gives infinity.
-double worst_error(const Tensor& got, const std::vector<double>& expected) {
-  const std::vector<double> values = values_of(got);
-  const size_t width = values.size() / got.shape[0];
-  double worst = 0;
-  for (size_t first = 0; first < values.size(); first += width) {
-    double error = 0;
-    double size = 0;
-    for (size_t k = first; k < first + width; ++k) {
-      error += (values[k] - expected[k]) * (values[k] - expected[k]);
-      size += expected[k] * expected[k];
-    }
-    worst = std::isnan(error / size) ? INFINITY : std::max(worst, std::sqrt(error / size));
-  }
-  return worst;
-}
-
 class MhcAccuracy : public BackendTest {
  protected:
   // A 16-bit output may be off by its own rounding, and by one more of the step before it.

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <span>
 
+#include "ops/mhc/grid_model.h"
 #include "support/float_model.h"
+#include "support/row_checks.h"
 
 namespace isobit::test {
 namespace {
@@ -37,6 +40,9 @@ class Model {
     for (const auto& [name, tensor] : given.tensors) {
       const std::vector<double> values = values_of(tensor);
       inputs_[name].assign(values.begin(), values.end());
+    }
+    if (given.has_attribute("projection") && given.text("projection") == "grid") {
+      grid_.emplace(given.tensor("fn"), n_);
     }
   }
 
@@ -93,6 +99,17 @@ class Model {
     return total(slices);
   }
 
+  // With a row of fn, or for row −1 with the streams themselves.
+  Real dot(const std::vector<Row>& streams, int64_t k) const {
+    if constexpr (std::is_same_v<Real, float>) {
+      if (grid_) return total(k < 0 ? grid_->squares(streams) : grid_->terms(streams, k));
+    }
+    const Row& fn = inputs_.at("fn");
+    return project(streams, [&](int64_t i, int64_t h) {
+      return k < 0 ? streams[i][h] : fn[(k * n_ + i) * hidden_ + h];
+    });
+  }
+
   std::vector<Row> post(int64_t token, const std::vector<Row>& streams) {
     const Row x = row("x", token, pitch_);
     const Row gates = row("post", token, n_);
@@ -141,16 +158,14 @@ class Model {
   }
 
   void pre(int64_t token, const std::vector<Row>& streams, bool is_head) {
-    const Real squares = project(streams, [&](int64_t i, int64_t h) { return streams[i][h]; });
+    const Real squares = dot(streams, -1);
     const Real rms = std::sqrt(squares / static_cast<Real>(n_ * hidden_) + given_.real("rms_eps"));
-    const Row& fn = inputs_.at("fn");
     Row mixes;
     Row gates;
     Row post_gates;
     Row comb;
     for (int64_t k = 0; k < given_.tensor("fn").shape[0]; ++k) {
-      const auto weight = [&](int64_t i, int64_t h) { return fn[(k * n_ + i) * hidden_ + h]; };
-      mixes.push_back(project(streams, weight) / rms);
+      mixes.push_back(dot(streams, k) / rms);
       const int64_t part = std::min<int64_t>(k / n_, 2);
       const Real logit = std::fma(mixes[k], inputs_.at("scale")[part], inputs_.at("base")[k]);
       const Real sigmoid = 1 / (1 + exp_of(-logit));
@@ -181,6 +196,7 @@ class Model {
   int64_t pitch_ = shape_[2];
   int64_t hidden_ = given_.integer("hidden", pitch_);
   std::map<std::string, Row> inputs_;
+  std::optional<MhcGridModel> grid_;
   Outputs outputs_;
 };
 
@@ -208,6 +224,10 @@ tools::Tensors mhc_model(const Case& given) {
     add("post", "F32", {tokens, n});
     add("comb", "F32", {tokens, n, n});
     if (given.has_attribute("write_mixes")) add("mixes", "F32", {tokens, n * (2 + n)});
+  }
+  if (given.has_attribute("rounded")) {
+    outputs.merge(on_cpu({{{"op", "linear_round"}, {"precision", given.text("rounded")}},
+                          {{"x", outputs.at("layer_input")}}}));
   }
   return outputs;
 }

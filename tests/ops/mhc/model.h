@@ -9,7 +9,8 @@
 
 namespace isobit::test {
 
-// The documented sequence of f32 operations, and so the exact bits.
+// The documented sequence of f32 operations, and so the exact bits. A rounded form is
+// linear_round's.
 tools::Tensors mhc_model(const tools::Case& given);
 
 // The mathematics in f64. Only what a later step reads, `out` and the norm's input, is rounded.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "base/error.h"
 #include "operators/mhc/adapters.h"
@@ -43,6 +44,23 @@ inline Tensors select_tokens(Tensors tensors, const std::vector<int64_t>& tokens
     if (tensor.shape.size() > 1 && name != "fn") tensor = select_tokens(tensor, tokens);
   }
   return tensors;
+}
+
+// The largest ‖got − expected‖ / ‖expected‖ over the tokens. A NaN gives infinity.
+inline double worst_error(const Tensor& got, const std::vector<double>& expected) {
+  const std::vector<double> values = values_of(got);
+  const size_t width = values.size() / got.shape[0];
+  double worst = 0;
+  for (size_t first = 0; first < values.size(); first += width) {
+    double error = 0;
+    double size = 0;
+    for (size_t k = first; k < first + width; ++k) {
+      error += (values[k] - expected[k]) * (values[k] - expected[k]);
+      size += expected[k] * expected[k];
+    }
+    worst = std::isnan(error / size) ? INFINITY : std::max(worst, std::sqrt(error / size));
+  }
+  return worst;
 }
 
 // 0, 1, ..., period - 1, 0, 1, ...

@@ -60,6 +60,7 @@ if TYPE_CHECKING or not _WHY_NO_OPERATORS:
     from isobit.ops.lut import nvfp4_dequantize as nvfp4_dequantize
     from isobit.ops.matmul import matmul_combine as matmul_combine
     from isobit.ops.mhc import mhc_head as mhc_head
+    from isobit.ops.mhc import mhc_pack as mhc_pack
     from isobit.ops.mhc import mhc_post as mhc_post
     from isobit.ops.mhc import mhc_post_pre as mhc_post_pre
     from isobit.ops.mhc import mhc_pre as mhc_pre

@@ -163,6 +163,7 @@ _HOST_PROTOTYPES = {
     "gptq_plan_create": "i32 ptr ptr ptr ptr",
     "gptq_plan_destroy": "void ptr",
     "gptq_plan_get_info": "i32 ptr ptr",
+    "mhc_packed_bytes": "i32 i32 i32 i64 ptr",
     "mhc_workspace_bytes": "i32 i64 i32 i64 ptr",
     "engram_moduli": "i32 ptr",
     "rope_frequencies": "i32 ptr",

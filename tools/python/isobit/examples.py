@@ -128,6 +128,7 @@ def _mhc(normal: Callable[..., Tensor]) -> dict[str, Arguments]:
         "mhc_post": post | {"residual": streams["residual"]},
         "mhc_post_pre": post | pre,
         "mhc_head": streams | {"fn": normal(4, 256) / 16, "scale": normal(1), "base": normal(4)},
+        "mhc_pack": {"fn": pre["fn"], "streams": 4},
     }
 
 

@@ -59,7 +59,7 @@ def _as_streams(x: Tensor, residual: Tensor) -> Tensor:
             f"x has shape {list(x.shape)}; it must have a row for each token of residual "
             f"{list(residual.shape)}, whose width is a multiple of the number of streams"
         )
-    return x.unflatten(-1, (residual.shape[-2], -1))
+    return torch.unflatten(x, -1, (residual.shape[-2], -1))
 
 
 def mhc_pre_delayed(
@@ -99,8 +99,8 @@ def mhc_pre_delayed(
     elif post_layer_mix is None or comb_res_mix is None:
         raise InvalidArgument("sublayer_out needs post_layer_mix and comb_res_mix")
     else:
-        mixed = sublayer_out, residual, _gates(post_layer_mix, residual), comb_res_mix
-        residual, pre, post, comb, layer_input = mhc.mhc_post_pre(*mixed, *rest)
+        whole = sublayer_out, residual, _gates(post_layer_mix, residual), comb_res_mix, *rest
+        residual, pre, post, comb, layer_input = mhc.mhc_post_pre(*whole)
     if x is not None:
         pre, post, comb, _ = mhc.mhc_pre(_as_streams(x, residual), fn, hc_scale, hc_base, *options)
     return residual, post.unsqueeze(-1), comb, layer_input, pre

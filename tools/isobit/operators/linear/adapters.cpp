@@ -4,6 +4,7 @@
 
 #include "base/arguments.h"
 #include "harness/execute.h"
+#include "harness/few_multiprocessors.h"
 #include "numerics/indexing.h"
 #include "runtime/context.h"
 
@@ -102,17 +103,10 @@ Invoke bind_linear(Frame& frame) {
     args.workspace_bytes = linear_workspace_bytes(source.weight, args);
     args.workspace = frame.workspace(args.workspace_bytes);
   }
-  // With few multiprocessors, a small case gives a block several items, as a large one would.
-  const int64_t most = given.integer("multiprocessors", 0);
-  require_size(most, "attribute 'multiprocessors'");
-  return [weight = source.weight, args, most](const Context& context, isobit_stream stream) {
-    Device device = context.get()->device;
-    if (most == 0 || most >= device.multiprocessors) {
-      return linear_product(context, weight, args, stream);
-    }
-    device.multiprocessors = static_cast<int>(most);
-    linear_product(with_device(context, device), weight, args, stream);
-  };
+  return on_few_multiprocessors(
+      given, [weight = source.weight, args](const Context& context, isobit_stream stream) {
+        linear_product(context, weight, args, stream);
+      });
 }
 
 template <class Total>

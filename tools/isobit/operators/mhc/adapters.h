@@ -37,11 +37,17 @@ struct MhcSpec {
   bool in_place = false;
   int64_t misalign = 0;
   int64_t sinkhorn_iters = 20;
+  bool grid = false;
+  bool packed = false;  // Before the call.
+  std::string rounded;  // A precision, or empty.
+  bool on_one_multiprocessor = false;
 };
 
 Case make_mhc_case(Generator& generator, const MhcSpec& spec);
 
 std::vector<Recipe> mhc_conformance_cases(const std::string& op);
 std::vector<Workload> mhc_workloads(const std::string& op);
+std::vector<Recipe> mhc_pack_cases();
+std::vector<Workload> mhc_pack_workloads();
 
 }  // namespace isobit::tools

@@ -67,6 +67,10 @@ void add_collapse_inputs(Generator& generator, const MhcSpec& spec, Case& made) 
     made.tensors["norm_weight"] = generator.normal(spec.norm_type, {spec.hidden});
     made.attributes["norm_eps"] = spec.values == kTiny ? "1e-20" : "1e-5";
   }
+  if (spec.grid) made.attributes["projection"] = "grid";
+  if (spec.on_one_multiprocessor) made.attributes["multiprocessors"] = "1";
+  if (spec.packed) made.attributes["packed"] = "1";
+  if (!spec.rounded.empty()) made.attributes["rounded"] = spec.rounded;
   if (!has_gates(spec)) return;
   if (spec.shifted) made.tensors["pre_in"] = generator.normal("F32", {spec.tokens, n});
   made.attributes["post_mult"] = "1.75";
@@ -97,6 +101,8 @@ std::string name_of(const MhcSpec& spec) {
   if (has_post(spec) && spec.in_place) name += "-in-place";
   if (spec.padding != 0) name += concat("-padded", spec.padding);
   if (spec.misalign != 0) name += concat("-misaligned", spec.misalign);
+  if (spec.grid) name += spec.packed ? "-grid-packed" : "-grid";
+  if (!spec.rounded.empty()) name += "-rounded-" + spec.rounded;
   return name;
 }
 
@@ -112,6 +118,16 @@ Workload workload(const MhcSpec& spec, int uses) {
            }},
           uses,
           2 * spec.tokens * rows_moved * spec.hidden};
+}
+
+Recipe pack_case(int64_t streams, int64_t rows, int64_t hidden, bool special) {
+  return {concat("mhc_pack/n", streams, "-r", rows, "-h", hidden, special ? "-special" : ""),
+          [=](Generator& generator) {
+            Case made{{{"streams", concat(streams)}},
+                      {{"fn", generator.normal("F32", {rows, streams * hidden})}}};
+            if (special) generator.add_special_values(made.tensors["fn"], streams * hidden);
+            return made;
+          }};
 }
 
 }  // namespace
@@ -167,9 +183,58 @@ std::vector<Recipe> mhc_conformance_cases(const std::string& op) {
        .type = "F16",
        .shifted = true,
        .sinkhorn_iters = 5},
+      {.tokens = 3, .hidden = 320, .norm_type = "BF16", .sinkhorn_iters = 1, .rounded = "standard"},
+      // On the grid. The first has more slices than bins, and more blocks than a cluster must hold.
+      {.tokens = 1,
+       .hidden = 4416,
+       .values = kMassive,
+       .norm_type = "BF16",
+       .sinkhorn_iters = 2,
+       .grid = true,
+       .packed = true},
+      // Long enough for a cluster to fill its stages again, and to find the gates of whole tiles.
+      {.tokens = 67,
+       .hidden = 576,
+       .values = kRowScaled,
+       .norm_type = "F32",
+       .sinkhorn_iters = 2,
+       .grid = true,
+       .packed = true,
+       .rounded = "standard",
+       .on_one_multiprocessor = true},
+      {.tokens = 9,
+       .hidden = 128,
+       .values = kSpecial,
+       .shifted = true,
+       .sinkhorn_iters = 2,
+       .grid = true},
+      {.tokens = 3,
+       .hidden = 320,
+       .type = "F16",
+       .padding = 8,
+       .in_place = true,
+       .sinkhorn_iters = 2,
+       .grid = true,
+       .rounded = "high"},
+      {.tokens = 2,
+       .streams = 3,
+       .hidden = 333,
+       .values = kTiny,
+       .misalign = 1,
+       .sinkhorn_iters = 1,
+       .grid = true},
+      {.tokens = 2,
+       .streams = 8,
+       .hidden = 67,
+       .type = "F16",
+       .values = kSpecial,
+       .sinkhorn_iters = 1,
+       .grid = true,
+       .rounded = "standard"},
   };
   std::vector<Recipe> cases;
   for (MhcSpec spec : specs) {
+    if (op == "mhc_post" && (spec.grid || !spec.rounded.empty())) continue;
     spec.op = op;
     cases.push_back(
         {name_of(spec), [=](Generator& generator) { return make_mhc_case(generator, spec); }});
@@ -185,6 +250,9 @@ std::vector<Workload> mhc_workloads(const std::string& op) {
     const bool is_quick = op == "mhc_pre" && (tokens == 1 || tokens == 1024);
     workloads.push_back(workload({op, tokens}, Workload::kBench | (tunes ? Workload::kTune : 0) |
                                                    (is_quick ? Workload::kQuickTable : 0)));
+    if (op == "mhc_post") continue;
+    workloads.push_back(workload({.op = op, .tokens = tokens, .grid = true, .packed = true},
+                                 Workload::kBench | (tunes ? Workload::kTune : 0)));
   }
   for (const int64_t tokens : {1, 64, 4096}) {
     workloads.push_back(workload({.op = op, .tokens = tokens, .hidden = 7168}, Workload::kBench));
@@ -195,5 +263,12 @@ std::vector<Workload> mhc_workloads(const std::string& op) {
   }
   return workloads;
 }
+
+std::vector<Recipe> mhc_pack_cases() {
+  return {pack_case(4, 24, 96, false), pack_case(4, 4, 40, true), pack_case(1, 3, 1, false),
+          pack_case(8, 80, 33, false), pack_case(3, 15, 70, true)};
+}
+
+std::vector<Workload> mhc_pack_workloads() { return {{pack_case(4, 24, 4096, false)}}; }
 
 }  // namespace isobit::tools

@@ -23,6 +23,9 @@ mhc_pre: Callable[..., tuple[Tensor, Tensor, Tensor, Tensor]] = described(
         base: float32 [2n + n * n].
         norm_weight: [H], to apply RMSNorm to layer_input.
         pre_in: float32 [..., n], to collapse the streams in place of this call's `pre`.
+        projection: "f32", or "grid" for exact sums of 16-bit integers. The grid has not run on a
+            GPU, and until it has, a release may change its bits.
+        packed_fn: `mhc_pack(fn, n)`. Without it, each call on the grid packs fn.
 
     Returns:
         pre and post, float32 [..., n]; comb, float32 [..., n, n]; and layer_input, [..., H].
@@ -55,6 +58,8 @@ def mhc_post_pre(
     norm_weight: Tensor | None = None,
     norm_eps: float = 1e-6,
     pre_in: Tensor | None = None,
+    projection: str = "f32",
+    packed_fn: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     """`mhc_post` and then `mhc_pre`, with the same bits and one pass less over the streams.
 
@@ -65,6 +70,7 @@ def mhc_post_pre(
     given |= inside("pre", residual=residual, fn=fn, scale=scale, base=base, pre_in=pre_in)
     given |= inside("pre", rms_eps=rms_eps, hc_eps=hc_eps, sinkhorn_iters=sinkhorn_iters)
     given |= inside("pre", post_mult=post_mult, norm_weight=norm_weight, norm_eps=norm_eps)
+    given |= inside("pre", projection=projection, packed_fn=packed_fn)
     results = "post.out", "pre.pre", "pre.post", "pre.comb", "pre.layer_input"
     call = Call("mhc_post_pre", residual)
     out, *gates, layer_input = run(call, given, *results, same={"pre.residual": "post.out"})
@@ -77,4 +83,10 @@ mhc_head: Callable[..., Tensor] = described(
 
     As `mhc_pre`, with fn [n, n * H], scale [1] and base [n].
     """,
+)
+
+
+mhc_pack: Callable[..., Tensor] = described(
+    "mhc_pack",
+    """Puts the `fn` of `mhc_pre` or `mhc_head` on the grid, and returns bytes for `packed_fn`.""",
 )
