@@ -47,12 +47,17 @@ def test_llama_cpps_own_logits_differ(smollm):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_perplexity_is_llama_cpps_own(smollm, kind):
-    def perplexity(settings, device):
-        command = [LLAMA / "llama-perplexity", "-m", smollm(kind), "-f", ROOT / "LICENSE"]
+    def perplexity(model, settings, device):
+        command = [LLAMA / "llama-perplexity", "-m", model, "-f", ROOT / "LICENSE"]
         done = run([*command, "--device", device, "--chunks", 2], settings)
         return float(re.search(r"Final estimate: PPL = ([0-9.]+)", done.stdout + done.stderr)[1])
 
-    assert perplexity(STRICT, DEVICE) == pytest.approx(perplexity({}, "none"), rel=0.005)
+    # It gets the very same weights in f32. Some of its builds round activations to 8 bits for
+    # quantized ones, which moves their figure on so short a text by up to 1%.
+    plain = quantize(smollm(kind), "F32", "--allow-requantize")
+    expected = perplexity(plain, {}, "none")
+    plain.unlink()
+    assert perplexity(smollm(kind), STRICT, DEVICE) == pytest.approx(expected, rel=0.002)
 
 
 def test_llama_cpp_takes_the_device_and_packs_the_weights(smollm):

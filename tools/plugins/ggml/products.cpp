@@ -10,6 +10,10 @@ const char* obstacle_to_product(const ggml_tensor* node) {
   const ggml_tensor* x = node->src[1];
   if (!has_format(weight->type)) return "isobit lacks this type of weight";
   if (!is_float(x)) return "its activations are quantized";
+  // From version 3 on, this parameter is the narrowest type that the activations may take.
+  if (node->op_params[3] == GGML_PREC_F32 && weight->type != GGML_TYPE_F32) {
+    return "it asks for the accuracy of f32, which only f32 weights get";
+  }
   if (node->op == GGML_OP_MUL_MAT && !ggml_is_matrix(weight)) {
     return "it has a batch of matrices, as attention does unless flash attention is on";
   }
