@@ -16,7 +16,7 @@ file(GLOB_RECURSE runtime CONFIGURE_DEPENDS runtime/*.cpp)
 file(GLOB operators CONFIGURE_DEPENDS ops/*/*.cpp)
 # What computes stays apart, so that tests/build can compile it in other ways.
 isobit_join(shared hip.base EXCEPT "/thread_pool.cpp$")
-isobit_join(runtime hip.runtime)
+isobit_join(runtime hip.runtime EXCEPT "/description.cpp$")
 isobit_join(operators hip BY_FOLDER EXCEPT "/cpu[^/]*$")
 set(sources ${shared} ${runtime} ${operators} ${CMAKE_CURRENT_SOURCE_DIR}/ops/register.cpp platform/build.cpp)
 if(ISOBIT_FUZZ)

@@ -31,7 +31,8 @@ endforeach()
 # The control: the same programs, with some of isobit compiled under our flags and run in our mode.
 if(GIT_URL)
   set(hip ${isobit_SOURCE_DIR}/hip)
-  add_executable(c_unprotected exact_bits.c ${hip}/ops/lut/cpu.cpp ${hip}/base/thread_pool.cpp)
+  add_executable(c_unprotected exact_bits.c ${hip}/ops/lut/cpu.cpp ${hip}/base/thread_pool.cpp
+                 ${hip}/runtime/description.cpp)
   add_executable(cpp_unprotected mhc_digest.cpp ${hip}/ops/mhc/cpu_gates.cpp)
   file(CONFIGURE OUTPUT overlay/base/float_mode.h
        CONTENT "namespace isobit { struct DefaultFloatMode {}; }")
