@@ -95,7 +95,12 @@ class Descriptions(unittest.TestCase):
             family = "ISOBIT" if role == "DTYPE" else "_".join(c_type.split("_")[:2]).upper()
             for i in range(field["choice_count"]):
                 choice = read("isobit_choice", field["choices"] + 16 * i)
-                self.assertEqual(CONSTANTS[f"{family}_{choice['name'].upper()}"], choice["value"])
+                name = choice["name"].upper()
+                # A constant starts with its family's name, or with all of its type's.
+                constant = CONSTANTS.get(
+                    f"{c_type.upper()}_{name}", CONSTANTS.get(f"{family}_{name}")
+                )
+                self.assertEqual(constant, choice["value"], (struct, name))
 
     def test_isobit_h_includes_every_header(self):
         whole = (ROOT / "include/isobit/isobit.h").read_text()
