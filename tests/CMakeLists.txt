@@ -15,7 +15,7 @@ foreach(folder IN LISTS ISOBIT_TEST_FOLDERS)
   list(APPEND mutants ${found})
 endforeach()
 list(REMOVE_DUPLICATES sources)
-list(FILTER sources EXCLUDE REGEX "/tests/(build|dev|fuzz|support)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(build|dev|fuzz|plugins|support)/")
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 isobit_join(support tests.support)
