@@ -1,53 +1,9 @@
 // Vector code: the projection on the grid, and the rounded form of layer_input.
 #include "formats/rounded_cpu.h"
-#include "ops/mhc/cpu_project.h"
+#include "ops/mhc/cpu_chunk.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace isobit::mhc::HWY_NAMESPACE {
-
-// One token's chunk as integers. Each is 256 * high + low, so that 32 bits hold either part's sum.
-class ChunkIntegers {
- public:
-  ChunkIntegers(const Slice* streams, int first_column, const float* factors, int count)
-      : count_(count) {
-    float levelled[kMaxStreams * kChunkColumns];
-    Ints peak = repeat(0);
-    for (int k = 0; k < count; k += kLanes) {
-      const float* values = &streams[k / kChunkColumns][first_column + k % kChunkColumns];
-      const Floats product = hn::Mul(load_floats(values), load_floats(factors + k));
-      store(levelled + k, product);
-      peak = hn::Max(peak, hn::And(hn::BitCast(kLanesOf<int32_t>, product), repeat(0x7fffffff)));
-    }
-    const ValueGauge gauge(
-        numerics::float_of(hn::GetLane(hn::MaxOfLanes(kLanesOf<int32_t>, peak))));
-    scale_ = gauge.scale();
-    for (int k = 0; k < count; k += kLanes) {
-      const Ints bits = hn::BitCast(
-          kLanesOf<int32_t>, fused_multiply_add(load_floats(levelled + k), repeat(gauge.gain()),
-                                                repeat(numerics::kWholeOrigin)));
-      store(high_ + k,
-            hn::DemoteTo(kLanesOf<int16_t>, hn::ShiftRight<24>(hn::ShiftLeft<16>(bits))));
-      store(low_ + k, hn::DemoteTo(kLanesOf<int16_t>, hn::And(bits, repeat(0xff))));
-    }
-  }
-
-  // The compilers turn this loop into 16-bit multiply-adds.
-  [[nodiscard]] float times(const int16_t* weights) const {
-    int32_t high = 0;
-    int32_t low = 0;
-    for (int k = 0; k < count_ / kChunkColumns * kChunkColumns; ++k) {
-      high += high_[k] * weights[k];
-      low += low_[k] * weights[k];
-    }
-    return static_cast<float>(high + (low >> kDroppedBits)) * scale_;
-  }
-
- private:
-  alignas(Floats) int16_t high_[kMaxStreams * kChunkColumns];
-  alignas(Floats) int16_t low_[kMaxStreams * kChunkColumns];
-  int count_;
-  float scale_;
-};
 
 inline float squares_by_column(const Slice* streams, int count) {
   Slice chains;
@@ -62,9 +18,23 @@ inline float squares_by_column(const Slice* streams, int count) {
   return chains[0];
 }
 
+// In pairs, with a row in each lane.
+template <int kChunks>
+HWY_INLINE Floats sum_chunks(const float (*terms)[kMaxRows], int row) {
+  if constexpr (kChunks == 1) {
+    return load_floats(&terms[0][row]);
+  } else {
+    return hn::Add(sum_chunks<kChunks / 2>(terms, row),
+                   sum_chunks<kChunks / 2>(terms + kChunks / 2, row));
+  }
+}
+
 inline void project_slice_on_grid(const PreWork& work, int slice, int64_t first, int64_t end) {
   const int width = slice_width(work, slice);
-  float terms[kMaxRows * kSliceChunks] = {};
+  const int first_chunk = slice * kSliceChunks;
+  const int chunks = ceil_div(width, kChunkColumns);
+  static_assert(kMaxRows % kLanes == 0);
+  alignas(Floats) float terms[kSliceChunks][kMaxRows] = {};
   for (int64_t token = first; token < end; ++token) {
     Slice streams[kMaxStreams];
     for (int i = 0; i < work.streams; ++i) {
@@ -72,19 +42,21 @@ inline void project_slice_on_grid(const PreWork& work, int slice, int64_t first,
       prefetch_slice(line, work.residual.token_stride);
       read_values(work.dtype, line, width, streams[i]);
     }
-    std::fill_n(terms, work.rows * kSliceChunks, 0.F);
-    for (int c = 0; c * kChunkColumns < width; ++c) {
-      const int chunk = slice * kSliceChunks + c;
-      const ChunkIntegers integers(streams, c * kChunkColumns, work.packed.factors(chunk),
-                                   work.packed.values());
-      for (int row = 0; row < work.rows; ++row) {
-        terms[row * kSliceChunks + c] =
-            integers.times(work.packed.weights(chunk, row)) * work.packed.steps(chunk)[row];
+    // A chunk's products run while the next one waits for its peak and its division.
+    ChunkIntegers integers[2];
+    for (int c = 0; c <= chunks; ++c) {
+      if (c < chunks) {
+        integers[c % 2].read(streams, c * kChunkColumns, work.packed.factors(first_chunk + c),
+                             work.packed.values());
       }
+      if (c > 0) integers[(c - 1) % 2].write_terms(work.packed, first_chunk + c - 1, terms[c - 1]);
     }
-    sum_groups_in_pairs(terms, work.rows, kSliceChunks);
+    float sums[kMaxRows];
+    for (int row = 0; row < work.rows; row += kLanes) {
+      store(sums + row, sum_chunks<kSliceChunks>(terms, row));
+    }
     const int64_t record = token * work.slices() + slice;
-    std::copy_n(terms, work.rows, work.slice_sums + record * work.rows);
+    std::copy_n(sums, work.rows, work.slice_sums + record * work.rows);
     work.slice_squares[record] = squares_by_column(streams, work.streams);
   }
 }

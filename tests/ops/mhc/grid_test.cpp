@@ -25,6 +25,22 @@ TEST(MhcGridOnCpu, PackedBytesMatchTheModel) {
   }
 }
 
+// Rows are taken a vector at a time, and these counts leave every remainder that can occur.
+TEST(MhcGridOnCpu, EveryNumberOfRowsMatchesTheModel) {
+  for (const char* op : {"mhc_pre", "mhc_head"}) {
+    for (int64_t streams = 1; streams <= 8; ++streams) {
+      const Case given = mhc_case({.op = op,
+                                   .tokens = 2,
+                                   .streams = streams,
+                                   .hidden = 290,
+                                   .sinkhorn_iters = 1,
+                                   .grid = true,
+                                   .packed = true});
+      EXPECT_EQ(difference_on_cpu_targets(given, mhc_model(given)), "") << op << streams;
+    }
+  }
+}
+
 TEST(MhcGridOnCpu, TheProjectionIsAsCloseToF64AsTf32) {
   for (const auto& [name, values] : {std::pair{"plain", MhcValues::kPlain},
                                      {"massive", MhcValues::kMassive},
