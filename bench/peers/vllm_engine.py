@@ -1,24 +1,29 @@
 #!/usr/bin/env python3
 """Times vLLM with the plug-in beside its default and batch-invariant modes, and checks the bits.
 
-The model has Llama-3-8B's shapes and random weights. Needs a GPU with 48 GB, 16 GB in the
-temporary folder, vLLM, and the installed package. Each mode runs in a process of its own.
+The model has Llama-3-8B's shapes and random weights. Needs a GPU with 80 GB, 16 GB in the
+temporary folder, vLLM, and the installed package. Each mode has a process of its own. All three
+hold their models at once, and are timed in turns.
 """
 
 import argparse
+import concurrent.futures
+import contextlib
 import json
+import multiprocessing
 import os
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import save_file
 
 import isobit
 
@@ -32,11 +37,16 @@ MODES = {
 }
 LOCAL = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1"}
 LOCAL |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+# The cache holds the largest load, and three such engines fit on the GPU.
+ENGINE: dict[str, Any] = dict(max_model_len=8192, max_num_batched_tokens=8192, max_num_seqs=256)
+ENGINE |= dict(kv_cache_memory_bytes=5 << 30, gpu_memory_utilization=0.2)
+TINY_ENGINE = ENGINE | dict(max_model_len=256, kv_cache_memory_bytes=1 << 26, enforce_eager=True)
 # Requests, the tokens of each prompt, and the new tokens of each.
-LOADS = [(1, 128, 256), (16, 128, 256), (128, 128, 256), (64, 1024, 128), (8, 4096, 1)]
+Load = tuple[int, int, int]
+LOADS = [(1, 128, 128), (16, 128, 128), (128, 128, 128), (32, 1024, 128), (8, 4096, 1)]
 TINY_LOADS = [(1, 16, 4), (4, 32, 4)]
 SAMPLING: dict[str, Any] = {"temperature": 0.8, "top_p": 0.95}
-CHECKED, CHECKED_TOKENS, REPEATS = 4, 8, 3
+CHECKED, CHECKED_TOKENS, TURNS = 4, 8, 3
 
 
 def prompts_of(lengths: list[int]) -> list[list[int]]:
@@ -49,95 +59,152 @@ def mixed_prompts() -> list[list[int]]:
     return prompts_of([9, 130, 1, 40, *range(5, 150, 5)])
 
 
-def complete(engine: Any, prompts: list[list[int]], count: int, **options: Any) -> list[Any]:
+def complete(llm: Any, prompts: list[list[int]], first_seed: int = 0, **options: Any) -> list[Any]:
     import vllm
 
-    options |= SAMPLING | {"max_tokens": count, "ignore_eos": True}
-    settings = [vllm.SamplingParams(seed=seed, **options) for seed in range(len(prompts))]
-    done = engine.generate([{"prompt_token_ids": e} for e in prompts], settings, use_tqdm=False)
+    seeds = range(first_seed, first_seed + len(prompts))
+    settings = [vllm.SamplingParams(seed=seed, ignore_eos=True, **options) for seed in seeds]
+    done = llm.generate([{"prompt_token_ids": e} for e in prompts], settings, use_tqdm=False)
     return [each.outputs[0] for each in done]
 
 
-def seconds(engine: Any, requests: int, length: int, count: int) -> float:
-    """The first run warms up."""
-    prompts, times = prompts_of([length] * requests), []
-    for _ in range(REPEATS + 1):
-        start = time.perf_counter()
-        complete(engine, prompts, count)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
+def answers(llm: Any) -> list[list[Any]]:
+    """The checked requests' tokens and log-probabilities: each alone, and among the others."""
+    prompts, options = mixed_prompts(), SAMPLING | dict(max_tokens=CHECKED_TOKENS, logprobs=0)
+    alone = [complete(llm, [prompts[at]], at, **options)[0] for at in range(CHECKED)]
+
+    def answer(run: Any) -> list[Any]:
+        pairs = zip(run.token_ids, run.logprobs, strict=True)
+        return [list(run.token_ids), [found[token].logprob for token, found in pairs]]
+
+    return [list(map(answer, e)) for e in (alone, complete(llm, prompts, **options)[:CHECKED])]
 
 
-def measure(folder: Path, tiny: bool) -> dict[str, Any]:
-    import vllm
-
-    sizes = {"max_model_len": 256, "kv_cache_memory_bytes": 1 << 26, "enforce_eager": True}
-    engine = vllm.LLM(
-        str(folder),
-        skip_tokenizer_init=True,
-        enable_prefix_caching=False,
-        **sizes if tiny else {"max_model_len": 8192},
-    )
-    runs = [
-        [list(e.token_ids), [at[t].logprob for t, at in zip(e.token_ids, e.logprobs, strict=True)]]
-        for e in complete(engine, mixed_prompts(), CHECKED_TOKENS, logprobs=0)[:CHECKED]
-    ]
-    times = [seconds(engine, *load) for load in (TINY_LOADS if tiny else LOADS)]
-    return {"runs": runs, "seconds": times}
+def seconds(llm: Any, requests: int, length: int, count: int) -> float:
+    """Without top-p, whose cost on a random model's flat logits would say little."""
+    prompts = prompts_of([length] * requests)
+    start = time.perf_counter()
+    complete(llm, prompts, max_tokens=count, temperature=1.0)
+    return time.perf_counter() - start
 
 
-def save_random_model(folder: Path, tiny: bool) -> None:
-    torch.manual_seed(0)
-    sizes: dict[str, Any] = SIZES | (TINY if tiny else LARGE) | {"head_dim": 128}
-    with torch.device("cpu" if tiny else "cuda"):
-        auto: Any = transformers.AutoModelForCausalLM
-        model = auto.from_config(transformers.LlamaConfig(**sizes), dtype=torch.bfloat16)
-    model.save_pretrained(folder)
-    del model
+def serve(variables: dict[str, str], options: dict[str, Any], pipe: Any) -> None:
+    os.environ.update(LOCAL | variables)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    from vllm import LLM
+
+    llm = LLM(pipe.recv(), skip_tokenizer_init=True, enable_prefix_caching=False, **options)
+    try:
+        while task := pipe.recv():
+            pipe.send(task[0](llm, *task[1:]))
+    finally:
+        llm.llm_engine.engine_core.shutdown()
+
+
+class Engine:
+    """Waits to be told the model's folder. One that fails leaves the others to be measured."""
+
+    def __init__(self, variables: dict[str, str], options: dict[str, Any]) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pipe, theirs = context.Pipe()
+        context.Process(target=serve, args=(variables, options, theirs)).start()
+        theirs.close()
+
+    def tell(self, message: object) -> None:
+        with contextlib.suppress(OSError):
+            self.pipe.send(message)
+
+    def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        self.tell((function, *arguments))
+        with contextlib.suppress(EOFError, OSError):
+            return self.pipe.recv()
+        return None
+
+
+def save_random_model(folder: Path, sizes: dict[str, Any], device: str) -> None:
+    """A file for each tensor, so that several threads can write."""
+    sizes = SIZES | sizes | dict(head_dim=128, architectures=["LlamaForCausalLM"], dtype="bfloat16")
+    (config := transformers.LlamaConfig(**sizes)).save_pretrained(folder)
+    with torch.device("meta"):
+        model: Any = transformers.LlamaForCausalLM
+        shapes = {name: each.shape for name, each in model(config).state_dict().items()}
+    files = {name: f"{name}.safetensors" for name in shapes}
+
+    def save(seed: int, name: str) -> None:
+        weight = torch.ones(shapes[name], dtype=torch.bfloat16, device=device)
+        if weight.dim() > 1:
+            weight.normal_(std=0.02, generator=torch.Generator(device).manual_seed(seed))
+        save_file({name: weight.cpu()}, folder / files[name])
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        list(pool.map(save, range(len(files)), files))
+    index = {"metadata": {}, "weight_map": files}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
     torch.cuda.empty_cache()
 
 
-def run_mode(mode: str, folder: Path, tiny: bool) -> dict[str, Any] | None:
-    """A mode that fails leaves the others to be measured."""
-    result = folder / f"{mode}.result"
-    command = [sys.executable, __file__, "--result", str(result), *["--tiny"] * tiny]
-    done = subprocess.run(command, env=os.environ | LOCAL | MODES[mode], stdout=sys.stderr)
-    return None if done.returncode else dict(json.loads(result.read_text()))
-
-
-def print_table(found: dict[str, dict[str, Any] | None], tiny: bool) -> None:
-    print("CPU" if tiny else torch.cuda.get_device_name(), "in tokens/s, with the prompts' tokens")
-    print(f"\n| Requests, prompt, new | {' | '.join(found)} |\n|---|{'---|' * len(found)}")
-    for row, (requests, length, count) in enumerate(TINY_LOADS if tiny else LOADS):
-        tokens = requests * (length + count)
-        cells = [f"{tokens / e['seconds'][row]:.0f}" if e else "failed" for e in found.values()]
-        print(f"| {requests}, {length}, {count} | {' | '.join(cells)} |", flush=True)
-
-
-def is_as_on_cpu(folder: Path, served: list[Any]) -> bool:
+def answers_on_cpu(folder: Path) -> list[Any]:
     model, prompts = isobit.from_pretrained(folder, "cpu"), mixed_prompts()[:CHECKED]
     runs = isobit.generate(model, prompts, CHECKED_TOKENS, eos_token_id=[], **SAMPLING)
-    is_equal = served == [[run.tokens, run.logprobs.tolist()] for run in runs]
-    print("The plug-in's answers", "are the CPU's" if is_equal else "DIFFER from the CPU's")
-    return is_equal
+    return [[run.tokens, run.logprobs.tolist()] for run in runs]
+
+
+def check_bits(engines: dict[str, Engine], on_cpu: list[Any]) -> bool:
+    """Whether every engine answers, and the plug-in as the CPU does."""
+    is_sound = True
+    for mode, engine in engines.items():
+        if (found := engine.ask(answers)) is None:
+            is_sound = False
+            continue
+        alone, among = found
+        steady, right = (sum(map(list.__eq__, among, other)) for other in (alone, on_cpu))
+        print(f"{mode}: of {CHECKED} answers, {steady} are the same alone, and {right} on the CPU")
+        is_sound &= mode != "isobit" or alone == among == on_cpu
+    return is_sound
+
+
+def time_load(engines: dict[str, Engine], load: Load, turns: int) -> bool:
+    """Prints a row: the median, and half the range. Returns whether every engine ran."""
+    requests, length, count = load
+    for engine in engines.values():
+        engine.ask(seconds, requests, length, min(count, 8))
+    times = [[each.ask(seconds, *load) for each in engines.values()] for _ in range(turns)]
+
+    def cell(*own: float) -> str:
+        rates = [requests * (length + count) / each for each in own if each]
+        if len(rates) < turns:
+            return "failed"
+        return f"{statistics.median(rates):.0f} ± {(max(rates) - min(rates)) / 2:.0f}"
+
+    print(f"| {requests}, {length}, {count} | {' | '.join(map(cell, *times))} |", flush=True)
+    return all(map(all, times))
+
+
+def compare(engines: dict[str, Engine], folder: Path, tiny: bool, turns: int) -> bool:
+    save_random_model(folder, TINY if tiny else LARGE, "cpu" if tiny else "cuda")
+    for engine in engines.values():
+        engine.tell(str(folder))
+    # These wait until every engine has started, so that nothing else runs during a timing.
+    is_sound = check_bits(engines, answers_on_cpu(folder))
+    print("Tokens/s, with the prompts' tokens:", "tiny" if tiny else torch.cuda.get_device_name())
+    print(f"\n| Requests, prompt, new | {' | '.join(engines)} |\n|---|{'---|' * len(engines)}")
+    have_run = [time_load(engines, load, turns) for load in (TINY_LOADS if tiny else LOADS)]
+    return is_sound and all(have_run)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tiny", action="store_true", help="try the script out, on the CPU")
+    parser.add_argument("--tiny", action="store_true", help="try the script out, on any device")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
-    parser.add_argument("--result", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.result:
-        args.result.write_text(json.dumps(measure(args.result.parent, args.tiny)))
-        return
-    with tempfile.TemporaryDirectory() as name:
-        save_random_model(folder := Path(name), args.tiny)
-        found = {mode: run_mode(mode, folder, args.tiny) for mode in args.modes}
-        print_table(found, args.tiny)
-        ours = found.get("isobit")
-        if (ours and not is_as_on_cpu(folder, ours["runs"])) or not all(found.values()):
-            raise SystemExit(1)
+    engines = {e: Engine(MODES[e], TINY_ENGINE if args.tiny else ENGINE) for e in args.modes}
+    try:
+        with tempfile.TemporaryDirectory() as name:
+            is_sound = compare(engines, Path(name), args.tiny, TURNS)
+    finally:
+        for engine in engines.values():
+            engine.tell(None)
+    raise SystemExit(not is_sound)
 
 
 if __name__ == "__main__":

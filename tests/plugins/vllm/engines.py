@@ -106,6 +106,7 @@ def started(model, **options):
     """Prompts are cut into chunks, and prefixes are shared, unless the options say otherwise."""
     settings = dict(max_model_len=256, max_num_seqs=40, max_num_batched_tokens=48, block_size=16)
     settings |= dict(kv_cache_memory_bytes=1 << 26, skip_tokenizer_init=True)
+    settings |= dict(gpu_memory_utilization=0.05)  # The share that must be free at the start.
     engine = vllm.LLM(str(model), disable_log_stats=False, **settings | options)
     try:
         yield engine

@@ -11,6 +11,8 @@ from vllm.platforms import current_platform
 
 SIZES = [1, 2, 4, 8, 24, 48]
 
+pytestmark = pytest.mark.skipif(not current_platform.is_cpu(), reason="every test takes them here")
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -77,6 +77,7 @@ def test_the_text_model_of_one_that_also_sees(tmp_path):
         check(engine, given, expected(isobit.from_pretrained(tmp_path, "cpu"), given))
 
 
+@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="each worker needs a GPU")
 def test_two_workers(tmp_path):
     """One gets two key heads and the other one. Both second products add integer totals."""
     heads = dict(num_attention_heads=6, num_key_value_heads=3, head_dim=64)

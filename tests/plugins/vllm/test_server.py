@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from engines import SMOL, answer, smol_answers, smol_requests
+from vllm.platforms import current_platform
 
 CLIENT = Path(__file__).parents[3] / "docs/examples/check_answer.py"
 START_SECONDS = 900
@@ -32,15 +33,17 @@ def wait_for(server, port):
 
 @contextlib.contextmanager
 def serving(folder):
-    # The command looks up its release under the name vllm, which this build does not have.
-    (record := folder / "vllm-0+cpu.dist-info").mkdir()
-    (record / "METADATA").write_text("Name: vllm\nVersion: 0+cpu\n")
+    if current_platform.is_cpu():
+        # The command looks up its release under the name vllm, which this build does not have.
+        (record := folder / "vllm-0+cpu.dist-info").mkdir()
+        (record / "METADATA").write_text("Name: vllm\nVersion: 0+cpu\n")
     paths = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", SMOL]
     command += ["--host=127.0.0.1", f"--port={port}", "--max-model-len=256", "--block-size=32"]
     command += ["--max-num-batched-tokens=48", "--max-num-seqs=40", "--kv-cache-memory-bytes=64M"]
+    command += ["--gpu-memory-utilization=0.05"]
     environment = os.environ | {"PYTHONPATH": paths}
     with subprocess.Popen(command, env=environment, start_new_session=True) as server:
         try:
