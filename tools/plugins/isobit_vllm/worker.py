@@ -4,6 +4,7 @@ from typing import Any
 
 from vllm.platforms import current_platform
 from vllm.utils.import_utils import resolve_obj_by_qualname
+from vllm.v1.worker.block_table import ComputeSlotMappingKernel
 
 from isobit.library import InvalidArgument
 from isobit.models.checkpoint import locate
@@ -22,6 +23,10 @@ class Worker(_Own):
             runner.sampler = Sampler(runner)
             if self.speculative_config is not None:
                 runner.rejection_sampler = Verifier(runner.sampler)
+        # vLLM would spend most of a first start compiling the sampling kernels that these replace.
+        wanted = runner.jit_warmup_registry._registrations
+        for kernel in [each for each in wanted if not isinstance(each, ComputeSlotMappingKernel)]:
+            del wanted[kernel]
 
     def reload_weights(
         self,
