@@ -52,6 +52,18 @@ def test_prompts_and_likeliest_tokens(engine, model):
         assert {at: (e.logprob, e.rank) for at, e in each.items()} == wanted
 
 
+def test_the_last_mlp_of_a_prompt_is_for_its_last_token_alone(folder):
+    def watch(served_model):
+        for layer in served_model.converted.stack.each_layer():
+            layer.mlp.register_forward_hook(lambda _, given, made: rows.append(len(made)))
+
+    rows = []
+    with started(folder, enforce_eager=True) as engine:
+        engine.apply_model(watch)
+        served(engine, requests(1, longest=40, most_new=1))
+    assert rows == [40, 1]
+
+
 def test_ties_go_to_the_lower_id():
     scores = torch.tensor([[-1.0, -0.0, -torch.inf, 0.0, 2.0, -1.0, -3.0, 2.0]])
     assert likeliest(scores, 8).tolist() == [[4, 7, 1, 3, 0, 5, 6, 2]]

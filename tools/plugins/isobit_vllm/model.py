@@ -9,7 +9,8 @@ from vllm.distributed import get_tp_group
 from vllm.logger import init_logger
 
 from isobit.library import InvalidArgument
-from isobit.models import loading, training
+from isobit.models import loading, operators, training
+from isobit.models.paged import Stream
 from isobit.models.stack import LanguageModel, language_model
 from isobit_vllm.attention import Layer, Pages, Step
 from isobit_vllm.options import Loading
@@ -32,7 +33,7 @@ class Model(nn.Module):
     def __init__(self, *, vllm_config: Any, prefix: str = "") -> None:
         super().__init__()
         config, workers = vllm_config.model_config, get_tp_group()
-        self.loading = Loading.of(vllm_config)
+        self.loading, self.compilation = Loading.of(vllm_config), vllm_config.compilation_config
         converted = loading.from_pretrained(
             config.model,
             workers.device,
@@ -51,7 +52,7 @@ class Model(nn.Module):
         self.pages = Pages()
         for attention in stack.attentions():
             layer = Layer(attention, self.pages, _most_of_any_worker(attention.kv_heads))
-            vllm_config.compilation_config.static_forward_context[layer.name] = layer
+            self.compilation.static_forward_context[layer.name] = layer
         _log.info("isobit does all of this model's arithmetic, as %s", config.dtype)
 
     def embed_input_ids(self, input_ids: Tensor) -> Tensor:
@@ -64,12 +65,23 @@ class Model(nn.Module):
         intermediate_tensors: None = None,
         inputs_embeds: None = None,
     ) -> Any:
-        """The last norm's output in float32, of which vLLM picks the rows that need logits."""
+        """A float32 row for each token. vLLM passes those that need logits to `compute_logits`.
+
+        A step that fits in a graph gives the last norm's output, [tokens, width]. A larger one
+        leaves the last MLP to be done for those rows alone, and shows it by [tokens, 1, width].
+        """
         stack, step = self.converted.stack, Step(self.pages, positions.int())
-        return stack.finish(*stack.run(stack.embed(input_ids), step), None)
+        x = stack.embed(input_ids)
+        if len(x) <= (self.compilation.max_cudagraph_capture_size or 0):
+            return stack.finish(*stack.run(x, step), None)
+        last = stack.each_layer()[-1]
+        return operators.add(*last.run_attention(*stack.run(x, step, stop=-1), step))[:, None]
 
     def compute_logits(self, hidden_states: Tensor) -> Tensor:
-        return self.converted.logits(hidden_states)
+        if hidden_states.dim() == 2:
+            return self.converted.logits(hidden_states)
+        last = self.converted.stack.each_layer()[-1]
+        return Stream(*last.run_mlp(hidden_states[:, 0], None)).logits(self.converted)
 
     def load_weights(self, weights: training.Weights) -> None:
         options = self.loading

@@ -119,26 +119,33 @@ def _rounding_of(block: nn.Module) -> str | None:
 class Layer(Block):
     parts: LayerParts
 
-    def _mix(self, mlp: nn.Module, x: Activations, context: Context) -> Tensor:
-        y = mlp(x, context.router_logits) if isinstance(mlp, Mixture) else call(mlp, x)
-        result: Tensor = y[0] if isinstance(y, tuple) else y
-        return result
-
-    def step(self, x: Tensor, residual: Tensor | None, context: Context) -> tuple[Tensor, Tensor]:
-        """The stream is x + residual, before and after. The next norm does the adding."""
+    def run_attention(
+        self, x: Tensor, residual: Tensor | None, context: Context
+    ) -> tuple[Tensor, Tensor]:
         parts = self.parts
-        attention, mlp = self.part(parts.attention), self.part(parts.mlp)
-        norm = self.part(parts.before_attention)
+        norm, attention = self.part(parts.before_attention), self.part(parts.attention)
         normed, residual = add_and_normalize(norm, x, residual, _rounding_of(attention))
         x, _ = attention(normed, context)
         if parts.after_attention:
             x = call(self.part(parts.after_attention), x)
-        norm = self.part(parts.before_mlp)
+        return x, residual
+
+    def run_mlp(
+        self, x: Tensor, residual: Tensor | None, router_logits: list[Tensor] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The rest of the layer, in which no token sees another."""
+        parts = self.parts
+        norm, mlp = self.part(parts.before_mlp), self.part(parts.mlp)
         normed, residual = add_and_normalize(norm, x, residual, _rounding_of(mlp))
-        x = self._mix(mlp, normed, context)
+        y = mlp(normed, router_logits) if isinstance(mlp, Mixture) else call(mlp, normed)
+        x = y[0] if isinstance(y, tuple) else y
         if parts.after_mlp:
             x = call(self.part(parts.after_mlp), x)
         return x, residual
+
+    def step(self, x: Tensor, residual: Tensor | None, context: Context) -> tuple[Tensor, Tensor]:
+        """The stream is x + residual, before and after. The next norm does the adding."""
+        return self.run_mlp(*self.run_attention(x, residual, context), context.router_logits)
 
     def can_be_stepped(self) -> bool:
         """Gradient checkpointing happens in a layer's call."""

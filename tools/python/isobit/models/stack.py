@@ -56,13 +56,17 @@ class Stack(_Model):
         return x
 
     def run(
-        self, x: Tensor, context: Context, streams: list[Tensor] | None = None
+        self,
+        x: Tensor,
+        context: Context,
+        streams: list[Tensor] | None = None,
+        stop: int | None = None,
     ) -> tuple[Tensor, Tensor | None]:
-        """From embeddings to the last stream, as a sum. `streams` gets each layer's input."""
+        """From embeddings to the stream after layers [:stop], as a sum. `streams` gets inputs."""
         residual = None
         if self.parts.positions:
             residual = self.part(self.parts.positions)(context.positions)
-        for layer in self.each_layer():
+        for layer in self.each_layer()[:stop]:
             if streams is None and is_plain(layer, Layer) and layer.can_be_stepped():
                 x, residual = layer.step(x, residual, context)
                 continue
