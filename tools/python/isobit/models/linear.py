@@ -107,7 +107,8 @@ def project(x: Activations, modules: Sequence[nn.Module]) -> Tensor:
     products = [each for each in bases if isinstance(each, Product)]
     if not _are_fused(bases):
         return _cat([call(each, x) for each in modules])
-    biases = [bias for each in products if (bias := each.own_bias()) is not None]
+    own = [each.own_bias() for each in products]  # torch 2.13 cannot compile a `:=` here.
+    biases = [each for each in own if each is not None]
     bias = _cat(biases) if biases else None
     y = operators.linear(x, products[0].packed, bias, products[0].result)
     if not any(isinstance(each, Adapter) for each in modules):
