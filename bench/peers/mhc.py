@@ -25,7 +25,7 @@ from isobit import capi
 # Both sides of each boundary between shape classes.
 TOKENS = [1, 4, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 768, 1024, 2048, 2049, 4096]
 TOKENS += [6144, 6145, 16384]
-PEER_TOKENS = [1, 16, 64, 256, 1024, 4096, 16384]
+PEER_TOKENS = [1, 16, 64, 128, 256, 512, 1024, 4096, 16384]
 PEERS = ["vLLM", "FlashInfer", "transformers", "Liger"]
 COMPARED = [(4096, "plain"), (7168, "plain"), (4096, "norm")]
 STREAMS, ROWS, EPS, POST_MULT, ITERATIONS = 4, 24, 1e-6, 2.0, 20
@@ -57,6 +57,7 @@ def packed_fn(isobit: harness.Isobit, b: Buffers) -> torch.Tensor:
     packed = torch.empty(size, dtype=torch.uint8, device="cuda")
     sizes = {"streams": STREAMS, "rows": ROWS, "hidden": b.hidden, "packed_bytes": size}
     isobit.bind("mhc_pack", Args(capi.mhc_pack_args, **sizes, fn=b.fn, packed=packed))()
+    torch.cuda.synchronize()
     return packed
 
 
@@ -92,6 +93,7 @@ def bind_isobit(
         workspace_bytes=size,
         projection=int(on_grid),
         packed_fn=packed_fn(isobit, b) if on_grid else None,
+        packed_fn_ready=int(on_grid),
     )
     both = Args(capi.mhc_post_pre_args, post=post, pre=pre)
     structs = {"pre": pre, "post": post, "post_pre": both}

@@ -1,4 +1,4 @@
-// As launch.h, for a kernel with Users whose rows of blocks are clusters (platform/cluster.h).
+// As launch.h, for a kernel whose rows of blocks are clusters (platform/cluster.h).
 #pragma once
 
 #include <algorithm>
@@ -10,16 +10,28 @@
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 
-// How many clusters of `blocks` run at once. With 0, none may be launched.
-template <class Kernel>
+#if !ISOBIT_SIMULATED
+template <class Op, int kVariant, class Kernel>
+const GpuKernel& kernel_of_variant() {
+  if constexpr (requires { typename Kernel::Users; }) {
+    static_assert(Kernel::Users::template has<Op>(kVariant));
+    return gpu_kernel<typename Kernel::Users, 0, Kernel>;
+  } else {
+    return gpu_kernel<Op, kVariant, Kernel>;
+  }
+}
+#endif
+
+// How many clusters of `blocks` run at once, one block to a multiprocessor. With 0, none may be
+// launched.
+template <class Op, int kVariant, class Kernel>
 int resident_clusters(const Device& device, int blocks) {
   if (blocks > kMaxClusterBlocks) return 0;
-  const int most = std::max(1, device.multiprocessors * Kernel::kMinBlocks / blocks);
+  const int most = std::max(1, device.multiprocessors / blocks);
 #if ISOBIT_SIMULATED
   return most;
 #else
-  return std::min(most,
-                  clusters_on_gpu(device, gpu_kernel<typename Kernel::Users, 0, Kernel>, blocks));
+  return std::min(most, clusters_on_gpu(device, kernel_of_variant<Op, kVariant, Kernel>(), blocks));
 #endif
 }
 
@@ -27,7 +39,6 @@ template <class Op, int kVariant, class Kernel>
 void launch_clusters(const Call& call, Grid grid, const typename Kernel::Params& params) {
   using Shared = typename Kernel::Shared;
   static_assert(sizeof(Shared) <= Op::kVariants[kVariant].shared_bytes);
-  static_assert(Kernel::Users::template has<Op>(kVariant));
 #if ISOBIT_SIMULATED
   const auto body = [](const void* erased, void* shared) {
     Kernel::run(*static_cast<const typename Kernel::Params*>(erased),
@@ -35,8 +46,8 @@ void launch_clusters(const Call& call, Grid grid, const typename Kernel::Params&
   };
   sim::run_clusters(call.device, grid, {body, &params, Kernel::kThreads, sizeof(Shared)});
 #else
-  launch_clusters_on_gpu(call.device, call.stream, gpu_kernel<typename Kernel::Users, 0, Kernel>,
-                         grid, &params);
+  launch_clusters_on_gpu(call.device, call.stream, kernel_of_variant<Op, kVariant, Kernel>(), grid,
+                         &params);
 #endif
   if (call.trace != nullptr) {
     call.trace->push_back({Op::kName, call.shape_class, Op::kVariants[kVariant].name});

@@ -17,9 +17,7 @@ extern "C" {
 typedef int32_t isobit_mhc_projection;
 enum {
   ISOBIT_MHC_PROJECTION_F32 = 0,
-  /* Exact sums of 16-bit integers, for matrix units. It has not run on a GPU. Until it has, its
-   * bits and the packed layout are provisional: a release may change them. */
-  ISOBIT_MHC_PROJECTION_GRID = 1
+  ISOBIT_MHC_PROJECTION_GRID = 1 /* Exact sums of 16-bit integers, for matrix units. */
 };
 
 /* Computes a sublayer's input, and the coefficients that isobit_mhc_post needs after it. */
@@ -63,6 +61,10 @@ typedef struct isobit_mhc_pre_args {
   /* Optional, aligned to 16 bytes: what isobit_linear_round would make of `layer_input`. */
   void* rounded;
   int64_t rounded_bytes; /* At least what isobit_linear_rounded_bytes gives. */
+  /* 1 promises that no unfinished work writes `packed_fn`, as when it was packed before the stream
+   * was last waited for. A GPU may then read it while the kernel before this one still runs. */
+  int32_t packed_fn_ready;
+  int32_t reserved; /* Zero. */
 } isobit_mhc_pre_args;
 
 /* Mixes a sublayer's output `x` back into the streams. */
@@ -124,6 +126,8 @@ typedef struct isobit_mhc_head_args {
   const void* packed_fn;
   void* rounded;
   int64_t rounded_bytes;
+  int32_t packed_fn_ready;
+  int32_t reserved;
 } isobit_mhc_head_args;
 
 /* Puts `fn` on the grid. The bytes are the same on every back end. */

@@ -161,6 +161,11 @@ def test_mhc_on_the_grid() -> None:
     packed = {"projection": "grid", "packed_fn": isobit.mhc_pack(fn, 4)}
     assert bits(isobit.mhc_pre(out, 0 * fn, scale, base, **packed)) == bits(found)
     assert bits(isobit.mhc_post_pre(*mixed, *weights, **packed)) == bits([out, *found])
+    # Reading those bits has waited for the packing.
+    ready = isobit.mhc_post_pre(*mixed, *weights, **packed, packed_fn_ready=True)
+    assert bits(ready) == bits([out, *found])
+    with pytest.raises(isobit.InvalidArgument, match="packed_fn_ready is set"):
+        isobit.mhc_pre(out, *weights, projection="grid", packed_fn_ready=True)
     head = out, fn[:4], scale[:1], base[:4]
     collapsed = isobit.mhc_head(*head, projection="grid", packed_fn=isobit.mhc_pack(fn[:4], 4))
     assert relative_error(collapsed, models.collapse(expected[0], out)) < BF16_ERROR

@@ -63,6 +63,7 @@ PreWork collapse_of(const Args& args, int rows) {
   const auto skipped = -reinterpret_cast<uintptr_t>(args.workspace) % kWorkspaceAlignment;
   unsigned char* room = static_cast<unsigned char*>(args.workspace) + skipped;
   problem.packed = {static_cast<const unsigned char*>(args.packed_fn), args.streams, rows};
+  problem.packed_is_ready = args.packed_fn_ready != 0;
   if (packs_fn(args)) {
     problem.packed.data = room;
     room += problem.packed.bytes(args.hidden);

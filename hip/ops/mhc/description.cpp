@@ -62,6 +62,10 @@ void describe_grid_and_rounded(Layout& d) {
        })
       .aligned(16)
       .optional();
+  d.flag(FIELD(packed_fn_ready)).appended();
+  d.rule("packed_fn or not packed_fn_ready", "$packed_fn_ready is set, but $packed_fn is null")
+      .if_work();
+  d.reserved(FIELD(reserved));
 }
 
 // The fields that mhc_pre and mhc_head share. The projection has `rows` rows.
@@ -136,8 +140,8 @@ void describe_mhc(Registry& registry) {
   describe_pre(pre);
   pre.signature(
       "residual, fn, scale, base, rms_eps=1e-6, hc_eps=1e-6, sinkhorn_iters=20, post_mult=2.0, "
-      "norm_weight=None, norm_eps=1e-6, pre_in=None, projection='f32', packed_fn=None "
-      "-> pre, post, comb, layer_input");
+      "norm_weight=None, norm_eps=1e-6, pre_in=None, projection='f32', packed_fn=None, "
+      "packed_fn_ready=False -> pre, post, comb, layer_input");
 
   Description& post = registry.add<op::mhc_post>(mhc::run_post);
   describe_post(post);
@@ -149,7 +153,7 @@ void describe_mhc(Registry& registry) {
   describe_collapse<isobit_mhc_head_args>(head, "streams", "1");
   head.signature(
       "residual, fn, scale, base, rms_eps=1e-6, hc_eps=1e-6, norm_weight=None, norm_eps=1e-6, "
-      "projection='f32', packed_fn=None -> layer_input");
+      "projection='f32', packed_fn=None, packed_fn_ready=False -> layer_input");
 
   describe_pack(registry.add<op::mhc_pack>(mhc::run_pack));
 }

@@ -17,6 +17,23 @@ inline constexpr float kGridPeak = 127 * 256;
 // A chunk's total drops this many bits, which leaves it within 32.
 inline constexpr int kDroppedBits = 8;
 
+// kGridPeak / scale, for a finite scale from 2^-100 up, by Newton's steps. A test compares the two
+// for every significand. A GPU's own division has a rare branch that needs ten more registers.
+ISOBIT_HOST_DEVICE float gain_for(float scale) {
+  constexpr uint32_t kExponent = 0x7f800000;
+  constexpr uint32_t kOne = 0x3f800000;
+  const uint32_t bits = numerics::bits_of(scale);
+  const float divisor = numerics::float_of((bits & ~kExponent) | kOne);
+  float inverse = __builtin_fmaf(divisor, -8.F / 17, 24.F / 17);
+  ISOBIT_UNROLL
+  for (int step = 0; step < 3; ++step) {
+    inverse = __builtin_fmaf(__builtin_fmaf(-divisor, inverse, 1.F), inverse, inverse);
+  }
+  const float near = kGridPeak * inverse;
+  const float quotient = __builtin_fmaf(__builtin_fmaf(-divisor, near, kGridPeak), inverse, near);
+  return numerics::float_of(numerics::bits_of(quotient) + kOne - (bits & kExponent));
+}
+
 // Takes a chunk's values, already multiplied by their columns' factors, to integers.
 class ValueGauge {
  public:

@@ -11,16 +11,15 @@ inline namespace ISOBIT_TARGET {
 // False if a row is too long for a cluster, or the GPU has no room for one.
 template <class Op, int kVariant, class Format>
 bool launch_in_clusters(const Call& call, StagedParams params) {
-  constexpr int kSlices = Op::kVariants[kVariant].cluster_slices;
-  using Kernel = StagedKernel<Format, kSlices, true>;
+  using Kernel = StagedKernel<Format, true>;
   const PreWork& work = params.pre;
-  const int across = ceil_div(work.slices(), kSlices);
-  const int clusters = platform::resident_clusters<Kernel>(call.device, across);
+  const int across = ceil_div(work.slices(), Kernel::kSlices);
+  const int clusters = platform::resident_clusters<Op, kVariant, Kernel>(call.device, across);
   if (clusters == 0) return false;
   params.rounds =
-      work.rounded.output.is_wanted() && work.rounded.count <= params.tiles * kTileTokens;
-  platform::launch_clusters<Op, kVariant, Kernel>(call, {across, std::min(clusters, params.tiles)},
-                                                  params);
+      work.rounded.output.is_wanted() && work.rounded.count <= params.all_tiles() * kTileTokens;
+  const int down = std::min(clusters, params.all_tiles());
+  platform::launch_clusters<Op, kVariant, Kernel>(call, {across, down}, params);
   if (!params.rounds) launch_rounding<Op>(call, work);
   return true;
 }
@@ -28,15 +27,13 @@ bool launch_in_clusters(const Call& call, StagedParams params) {
 // Without `mixes`, only the residual of `post` counts.
 template <class Op, int kVariant, class Format>
 void launch_staged(const Call& call, const PostProblem& post, const PreWork& work, bool mixes) {
-  const StagedParams params{post, work, static_cast<int>(ceil_div(work.tokens, kTileTokens)),
-                            mixes};
-  if constexpr (Op::kVariants[kVariant].cluster_slices != 0) {
+  const StagedParams params{post, work, mixes};
+  if constexpr (Op::kVariants[kVariant].in_clusters) {
     if (launch_in_clusters<Op, kVariant, Format>(call, params)) return;
   }
-  using Kernel = StagedKernel<Format, 1, false>;
-  const int resident = call.device.multiprocessors * Kernel::kMinBlocks;
-  platform::launch<Op, kVariant, Kernel>(
-      call, {work.slices(), std::clamp(resident / work.slices(), 1, params.tiles)}, params);
+  using Kernel = StagedKernel<Format, false>;
+  const int down = std::clamp(call.device.multiprocessors / work.slices(), 1, params.all_tiles());
+  platform::launch<Op, kVariant, Kernel>(call, {work.slices(), down}, params);
   launch_finish<Op, kVariant, Format>(call, work, 0);
   launch_rounding<Op>(call, work);
 }

@@ -125,11 +125,14 @@ void launch_finish(const Call& call, const PreProblem& problem, int collapsed) {
   constexpr int kTeams = Op::kVariants[kVariant].finish_teams;
   const bool only_gates = problem.pre_in != nullptr && problem.norm_weight == nullptr;
   const int unfinished = only_gates ? 0 : static_cast<int>(problem.tokens) - collapsed;
-  const int64_t all_gate_blocks = problem.is_head() ? 0 : ceil_div(problem.tokens, kTeams);
-  const int64_t groups = only_gates ? all_gate_blocks : ceil_div(unfinished, kTeams);
+  // A small batch waits for its Sinkhorn iterations, so they all start first.
+  const bool is_small = problem.tokens <= int64_t{kFewTokens} * call.device.multiprocessors;
+  const int gate_tokens = is_small ? kFewTokens : kTeams;
+  const int64_t all_gate_blocks = problem.is_head() ? 0 : ceil_div(problem.tokens, gate_tokens);
+  const int group_tokens = only_gates ? 0 : is_small ? unfinished : kTeams;
+  const int64_t groups = group_tokens == 0 ? all_gate_blocks : ceil_div(unfinished, group_tokens);
   const auto gate_blocks = static_cast<unsigned>(ceil_div(all_gate_blocks, groups));
-  const FinishParams params{problem, unfinished, gate_blocks,
-                            gate_blocks + (only_gates ? 0 : kTeams)};
+  const FinishParams params{problem, unfinished, gate_blocks, gate_blocks + group_tokens, is_small};
   platform::launch<Op, kVariant, FinishKernel<Format, kTeams>>(call, {groups * params.group_blocks},
                                                                params);
 }

@@ -104,6 +104,7 @@ struct RoundedSlots {
 struct PreWork : PreProblem {
   PackedFn packed;
   RoundedSlots rounded;
+  bool packed_is_ready;  // It may be read before a kernel's turn.
 
   [[nodiscard]] bool is_on_grid() const { return packed.data != nullptr; }
 };

@@ -9,6 +9,7 @@
 #include "platform/bytes.h"
 #include "platform/extremes.h"
 #include "platform/matrix.h"
+#include "platform/prefetch.h"
 #include "platform/staging.h"
 
 #if ISOBIT_BULK_COPY
@@ -26,22 +27,35 @@ class StagedChunk {
   static constexpr int kBias = 128;
 
  public:
-  // A barrier must follow.
-  ISOBIT_DEVICE StagedChunk(const PreWork& work, Storage& shared, int team)
-      : shared_(shared), team_(team), exists_(own_chunk() * kChunkColumns < work.hidden) {
-    // Every load is on its way before the first is used. What does not exist repeats what does.
+  // Takes the kernel's turn, as late as it can.
+  ISOBIT_DEVICE StagedChunk(const StagedParams& params, Storage& shared, int team)
+      : params_(params),
+        shared_(shared),
+        team_(team),
+        exists_(own_chunk() * kChunkColumns < params.pre.hidden) {
+    const PreWork& work = params.pre;
+    // What does not exist repeats what does.
     const int chunk = exists_ ? own_chunk() : 0;
-    const auto factors = platform::load_aligned<Vector>(work.packed.factors(chunk) + 4 * lane());
-    const float own_step = work.packed.steps(chunk)[std::min(lane(), work.rows - 1)];
-    Vector runs[kRowTiles][kStreams];
+    const float* own_factors = work.packed.factors(chunk) + 4 * lane();
+    const float* step_at = work.packed.steps(chunk) + std::min(lane(), work.rows - 1);
+    const int16_t* firsts[kRowTiles];
+    platform::prefetch(own_factors);
+    platform::prefetch(step_at);
     ISOBIT_UNROLL
     for (int t = 0; t < kRowTiles; ++t) {
       const int row = std::min(t * Unit::kColumns + Unit::column(lane()), work.rows - 1);
-      const int16_t* first = work.packed.weights(chunk, row) + part() * kRun;
-      ISOBIT_UNROLL
-      for (int i = 0; i < kStreams; ++i) {
-        runs[t][i] = platform::load_aligned<Vector>(first + i * kChunkColumns);
-      }
+      firsts[t] = work.packed.weights(chunk, row) + part() * kRun;
+      platform::prefetch(firsts[t]);
+    }
+    // A cluster's blocks are too large to start much before their turn.
+    if (kSlices > 1 || !work.packed_is_ready) platform::take_turn();
+    const auto factors = platform::load_aligned<Vector>(own_factors);
+    const float own_step = *step_at;
+    Vector runs[kRowTiles][kStreams];
+    ISOBIT_UNROLL
+    for (int k = 0; k < kRowTiles * kStreams; ++k) {
+      runs[k / kStreams][k % kStreams] =
+          platform::load_aligned<Vector>(firsts[k / kStreams] + k % kStreams * kChunkColumns);
     }
     platform::issue_loads();
     ISOBIT_UNROLL
@@ -52,25 +66,57 @@ class StagedChunk {
     if (!exists_) {
       for (auto& stage : shared.sums) clear(stage[team]);
     }
-    const float step = lane() >= kStagedRows ? 1 : exists_ ? own_step : 0;
-    shared.steps[team / kSliceChunks][team / 4 % 2][lane()].word[team % 4] =
-        numerics::bits_of(step);
+    if (lane() < kStagedRows) shared.steps[team][lane()] = own_step;
+    shared.once().reach(Storage::kStarted);
+    platform::take_turn();
+  }
+
+  // mhc_post, in the tile's stage.
+  ISOBIT_DEVICE void mix(int tile) const {
+    auto& stage = shared_.tiles[stage_of(tile)];
+    auto& lines = stage.tokens[token()].lines;
+    if (exists_ && token() < params_.tokens_from(tile)) {
+      // Half a run at a time, to save registers. Tokens two apart start with different halves.
+      ISOBIT_NO_UNROLL
+      for (int turn = 0; turn < 2; ++turn) {
+        const auto half = [&](typename Storage::Line& line) -> platform::HalfVector& {
+          return reinterpret_cast<platform::HalfVector*>(
+              &line[own_run()])[turn ^ (token() / 2 % 2)];
+        };
+        platform::HalfVector streams[kStreams];
+        ISOBIT_UNROLL
+        for (int i = 0; i < kStreams; ++i) streams[i] = half(lines[i]);
+        mix_streams<Format>(platform::HalfVector(half(lines[kStreams])), streams,
+                            stage.tokens[token()].post, stage.comb[token()], streams);
+        ISOBIT_UNROLL
+        for (int i = 0; i < kStreams; ++i) half(lines[i]) = streams[i];
+      }
+    }
+    platform::sync_32_lanes();
   }
 
   ISOBIT_DEVICE void project(int tile) const {
     if (!exists_) return;
     auto& sums = shared_.sums[tile & 1][team_];
     Floats<kRun> values[kStreams];
-    const float squares =
-        read_levelled(shared_.tiles[tile % unsigned{kTileStages}][token()], values);
-    if (part() == 0) sums.squares[token()] = squares;
+    // Lanes past the last token repeat it, which keeps the gates' divisions off their slow path.
+    const int member = std::min(token(), params_.tokens_from(tile) - 1);
+    const float squares = read_levelled(tile, member, values);
+    if constexpr (!Storage::kKeepersSquare) {
+      const float all_squares = sum_lanes<Unit::kParts>(squares);
+      if (part() == 0) sums.squares[token()] = all_squares;
+    }
 
     const ValueGauge gauge(peak_of(values));
+    const float gain = gain_for(gauge.scale());
+    const int first_row = Unit::first_sum(lane());
     Unit::RowWords limbs[kStreams];
     ISOBIT_UNROLL
-    for (int i = 0; i < kStreams; ++i) split_values(values[i], gauge.gain(), limbs[i]);
+    for (int i = 0; i < kStreams; ++i) split_values(values[i], gain, limbs[i]);
     ISOBIT_UNROLL
     for (int t = 0; t < kRowTiles; ++t) {
+      const float* own_steps = &shared_.steps[team_][t * Unit::kColumns + first_row];
+      const auto step_words = platform::load_words<Unit::kSums>(own_steps);
       Unit::Sums by_high = {};
       Unit::Sums by_low = {};
       ISOBIT_UNROLL
@@ -82,8 +128,9 @@ class StagedChunk {
       for (int k = 0; k < Unit::kSums; ++k) {
         const int32_t total = 256 * by_high[kHigh][k] + by_high[kLow][k] + by_low[kHigh][k] +
                               (by_low[kLow][k] >> kDroppedBits);
-        sums.rows[token()][t * Unit::kColumns + Unit::first_sum(lane()) + k] =
-            static_cast<float>(total) * gauge.scale();
+        const int row = t * Unit::kColumns + first_row + k;
+        sums.rows[token()][row] =
+            static_cast<float>(total) * gauge.scale() * numerics::float_of(step_words.word[k]);
       }
     }
   }
@@ -92,6 +139,7 @@ class StagedChunk {
   ISOBIT_DEVICE static int lane() { return static_cast<int>(threadIdx.x % kTeam); }
   ISOBIT_DEVICE static int token() { return Unit::first_row(lane()); }
   ISOBIT_DEVICE static int part() { return Unit::part(lane()); }
+  [[nodiscard]] ISOBIT_DEVICE int own_run() const { return team_ * Unit::kParts + part(); }
   [[nodiscard]] ISOBIT_DEVICE int own_chunk() const {
     return static_cast<int>(blockIdx.x) * kSlices * kSliceChunks + team_;
   }
@@ -127,22 +175,36 @@ class StagedChunk {
     }
   }
 
-  // Returns the sum of the chunk's squares.
-  ISOBIT_DEVICE float read_levelled(const typename Storage::Token& own,
-                                    Floats<kRun> (&values)[kStreams]) const {
+  // Returns the sum of the lane's squares.
+  ISOBIT_DEVICE float read_levelled(int tile, int member, Floats<kRun> (&values)[kStreams]) const {
+    const auto& own = shared_.tiles[stage_of(tile)].tokens[member];
+    Vector runs[kStreams];
+    Floats<4> factors[kStreams][2];
+    const auto load = [&](int i) {
+      runs[i] = own.lines[i][own_run()];
+      ISOBIT_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        factors[i][half] =
+            floats_of(shared_.factors[team_][2 * (i * Unit::kParts + part()) + half]);
+      }
+    };
+    load(0);
+    load(1);
+    // The sums' place must be free. Waiting here also keeps the compiler from delaying those loads.
+    shared_.collected().await(tile - 2);
+    load(2);
+    load(3);
     float chains[kRun] = {};
     ISOBIT_UNROLL
     for (int i = 0; i < kStreams; ++i) {
-      values[i] = unpack<Format>(Vector(own.lines[i][team_ * Unit::kParts + part()]));
-      const Vector* factors = &shared_.factors[team_][2 * (i * Unit::kParts + part())];
-      const Floats<4> halves[] = {floats_of(factors[0]), floats_of(factors[1])};
+      values[i] = unpack<Format>(runs[i]);
       ISOBIT_UNROLL
       for (int k = 0; k < kRun; ++k) {
         chains[k] = __builtin_fmaf(values[i].at[k], values[i].at[k], chains[k]);
-        values[i].at[k] *= halves[k / 4].at[k % 4];
+        values[i].at[k] *= factors[i][k / 4].at[k % 4];
       }
     }
-    return sum_lanes<Unit::kParts>(device::sum_tree<kRun>(chains));
+    return device::sum_tree<kRun>(chains);
   }
 
   ISOBIT_DEVICE static float peak_of(const Floats<kRun> (&values)[kStreams]) {
@@ -159,6 +221,7 @@ class StagedChunk {
     return larger_or_nan(peak, platform::shuffle_xor<kTeam>(peak, 2));
   }
 
+  const StagedParams& params_;
   Storage& shared_;
   const int team_;
   const bool exists_;

@@ -1,8 +1,5 @@
-// How a cluster's teams get a token's gates and its norm's factor from each other's sums.
-//
-// In each round every team sends to every block, and it receives one round before it sends the
-// next. So when a round has arrived, all have read the round before, and two inboxes are enough.
-// The order to keep is that of the bins.
+// How a tile's chunks are summed, and its gates come from the whole cluster's sums. Each step is
+// for one team. The orders to keep are those of the chunks and of the bins.
 #pragma once
 
 #include "ops/mhc/staged_storage.h"
@@ -14,92 +11,123 @@ inline namespace ISOBIT_TARGET {
 template <int kSlices>
 class StagedExchange {
   using Storage = StagedStorage<kSlices>;
-  static constexpr int kWords = Storage::kMessageWords;
-  static_assert(2 * platform::kMaxClusterBlocks == kTeam && 4 * kWords == kTeam);
+  // A token's sums in a slice come in fours. The one after the rows has its squares.
+  static constexpr int kSquares = kStagedRows / 4;
 
  public:
-  struct Received {
-    Floats<4> gates;
-    float rstd;
-  };
+  ISOBIT_DEVICE StagedExchange(const StagedParams& params, Storage& shared)
+      : params_(params), shared_(shared) {}
 
-  // By every thread of the cluster. The places of slices that no block has stay zeros.
-  ISOBIT_DEVICE static void set_up(Storage& shared) {
-    if (threadIdx.x < 2) platform::set_up(shared.arrivals[threadIdx.x], 1);
-    const unsigned member = threadIdx.x / kTeam % kTileTokens;
-    const unsigned slice = threadIdx.x / (kTeam * kTileTokens) * kBins + threadIdx.x % kTeam / 2;
-    if (slice >= gridDim.x * kSlices) {
-      for (auto& inbox : shared.inbox) inbox[member][place_of(slice)][threadIdx.x % 2] = {};
+  // For one pair of the tile's tokens.
+  ISOBIT_DEVICE void write_to_workspace(int tile, int pair) const {
+    const PreWork& work = params_.pre;
+    const int member = 2 * pair + lane() / 16;
+    const int own = lane() / 8 % 2;
+    const int four = lane() % 8;
+    if (own >= kSlices || member >= params_.tokens_from(tile) || slice(own) >= work.slices())
+      return;
+    const Floats<4> sums = sum_chunks(tile, member, own, four);
+    const int record = (StagedParams::first_token(tile) + member) * work.slices() + slice(own);
+    if (4 * four < work.rows) {
+      platform::store_vector(work.slice_sums + (record * work.rows + 4 * four),
+                             __builtin_bit_cast(Vector, sums));
     }
-    platform::sync_cluster();
-  }
-
-  // A barrier must follow.
-  ISOBIT_DEVICE StagedExchange(const PreWork& work, Storage& shared, int team)
-      : work_(work), shared_(shared), member_(team % kTileTokens) {
-    if (threadIdx.x >= kWords) return;
-    using numerics::bits_of;
-    const bool for_mix = threadIdx.x < kStreams;
-    shared.constants[threadIdx.x] = {
-        {bits_of(static_cast<float>(for_mix ? kStreams * work.hidden : work.hidden)),
-         bits_of(for_mix ? work.rms_eps : work.norm_eps), bits_of(work.scale[0]),
-         bits_of(work.base[threadIdx.x % kStreams])}};
-  }
-
-  // `sum` is what StagedSlice::sum_chunks gave. Two lanes write to each block.
-  ISOBIT_DEVICE void send(int round, int slice, float sum, float norm_squares) const {
-    platform::Gate& gate = shared_.arrivals[round & 1];
-    if (threadIdx.x == 0) {
-      platform::arrive_and_expect(gate, gridDim.x * kSlices * kTileTokens * kWords * 4);
-    }
-    const unsigned half = threadIdx.x % 2;
-    const unsigned block = threadIdx.x % kTeam / 2;
-    Vector words;
-    ISOBIT_UNROLL
-    for (int k = 0; k < kStreams; ++k) {
-      words.word[k] = numerics::bits_of(platform::shuffle<kTeam>(sum, half == 0 ? k : kStagedRows));
-    }
-    if (half == 1) words.word[Storage::kNormSquares % 4] = numerics::bits_of(norm_squares);
-    if (block < gridDim.x) {
-      platform::send(block, shared_.inbox[round & 1][member_][place_of(slice)][half], words, gate);
+    if (!Storage::kKeepersSquare && four == kSquares) {
+      work.slice_squares[record] = squares_among(sums, member);
     }
   }
 
-  // Eight lanes take a message's words, and sum four neighbouring bins. The first four words then
-  // become mixes and the others the norm's factor, by one root and one division.
-  [[nodiscard]] ISOBIT_DEVICE Received receive(int round) const {
-    platform::await_sent(shared_.arrivals[round & 1], round >> 1 & 1);
-    const unsigned word = threadIdx.x % kWords;
-    const auto* messages = &shared_.inbox[round & 1][member_][threadIdx.x % kTeam / kWords];
-    float bins[4] = {};
-    ISOBIT_UNROLL
-    for (int k = 0; k < 4 * kSlices; ++k) {
-      bins[k % 4] += numerics::float_of(messages[4 * k][word / 4].word[word % 4]);
+  // The sums that the gates need, to every block.
+  ISOBIT_DEVICE void send(int tile) const {
+    const int member = lane() % kTileTokens;
+    const int own = lane() / kTileTokens % 2;
+    const bool has_rows = lane() < kTeam / 2;
+    const Floats<4> sums = sum_chunks(tile, member, own, has_rows ? 0 : kSquares);
+    shared_.collected().reach(tile);
+    // This block's gates show that all have sent for that tile. Each first waited as it does here,
+    // and so has read the inbox of four tiles ago.
+    shared_.gated().await(tile - 2);
+    platform::Gate& gate = shared_.summed().of(tile);
+    if (platform::is_elected()) {
+      platform::arrive_and_expect(gate, senders() * kTileTokens * (sizeof(Vector) + sizeof(float)));
     }
-    float total = device::sum_tree<4>(bins);
-    total += platform::shuffle_xor<kTeam>(total, kWords);
-    total += platform::shuffle_xor<kTeam>(total, 2 * kWords);
+    auto& inbox = shared_.inboxes[stage_of(tile)];
+    const float squares = squares_among(sums, member);
+    ISOBIT_NO_UNROLL
+    for (unsigned block = 0; block < gridDim.x; ++block) {
+      if (has_rows) {
+        platform::send(block, inbox.rows[slice(own)][member], __builtin_bit_cast(Vector, sums),
+                       gate);
+      } else {
+        platform::send(block, inbox.squares[slice(own)][member], squares, gate);
+      }
+    }
+  }
 
-    const Floats<4> constants = floats_of(shared_.constants[word]);
-    const auto& [count, eps, scale, base] = constants.at;
-    const float squares = platform::shuffle<kTeam>(total, Storage::kSquares + word / kStreams);
-    const float quotient = (word < kStreams ? total : 1.F) / __builtin_sqrtf(squares / count + eps);
-    const float gate = pre_of(work_, __builtin_fmaf(word < kStreams ? quotient : 0, scale, base));
-    Received received{{}, platform::shuffle<kTeam>(quotient, kStreams)};
+  // A lane gives one token's gate for one stream, and sums four neighbouring bins of its squares.
+  ISOBIT_DEVICE void receive(int tile, float scale, float base) const {
+    const auto& inbox = shared_.inboxes[stage_of(tile)];
+    const int member = lane() / kStreams;
+    const int stream = lane() % kStreams;
+    shared_.summed().await_sent(tile);
+    float bins[kBins];
+    float square_bins[4];
+    const auto row_from = [&](unsigned slice) {
+      return slice < senders() ? numerics::float_of(inbox.rows[slice][member].word[stream]) : 0;
+    };
+    const auto squares_from = [&](unsigned slice) {
+      return slice < senders() ? inbox.squares[slice][member] : 0;
+    };
     ISOBIT_UNROLL
-    for (int i = 0; i < kStreams; ++i) received.gates.at[i] = platform::shuffle<kTeam>(gate, i);
-    return received;
+    for (int b = 0; b < 4; ++b) square_bins[b] = squares_from(4 * stream + b);
+    ISOBIT_UNROLL
+    for (int b = 0; b < kBins; ++b) bins[b] = row_from(b);
+    if (senders() > kBins) {
+      ISOBIT_UNROLL
+      for (int b = 0; b < 4; ++b) square_bins[b] += squares_from(kBins + 4 * stream + b);
+      ISOBIT_UNROLL
+      for (int b = 0; b < kBins; ++b) bins[b] += row_from(kBins + b);
+    }
+    // Bins that start at +0 differ from these only in never making -0.
+    const float mix = mix_of(params_.pre, 0.F + device::sum_tree<kBins>(bins),
+                             sum_lanes<kStreams>(device::sum_tree<4>(square_bins)));
+    shared_.tiles[stage_of(tile)].tokens[member].gates.word[stream] =
+        numerics::bits_of(pre_of(params_.pre, __builtin_fmaf(mix, scale, base)));
+    shared_.gated().reach(tile);
   }
 
  private:
-  // The four messages that a team reads at once are neighbours.
-  ISOBIT_DEVICE static unsigned place_of(unsigned slice) {
-    return slice / kBins * kBins + slice % 4 * 4 + slice / 4 % 4;
+  ISOBIT_DEVICE static int lane() { return static_cast<int>(threadIdx.x % kTeam); }
+  ISOBIT_DEVICE static int slice(int own) { return static_cast<int>(blockIdx.x) * kSlices + own; }
+  ISOBIT_DEVICE static unsigned senders() { return gridDim.x * kSlices; }
+
+  [[nodiscard]] ISOBIT_DEVICE Floats<4> sum_chunks(int tile, int member, int own, int four) const {
+    const auto& first = shared_.sums[tile & 1][own * kSliceChunks];
+    const float* start =
+        four < kSquares ? &first.rows[member][4 * four] : &first.squares[member & 4];
+    float terms[4][kSliceChunks];
+    ISOBIT_UNROLL
+    for (int c = 0; c < kSliceChunks; ++c) {
+      const Floats<4> sums =
+          floats_of(platform::load_aligned<Vector>(start + c * sizeof first / sizeof(float)));
+      ISOBIT_UNROLL
+      for (int k = 0; k < 4; ++k) terms[k][c] = sums.at[k];
+    }
+    Floats<4> sums;
+    ISOBIT_UNROLL
+    for (int k = 0; k < 4; ++k) sums.at[k] = device::sum_tree<kSliceChunks>(terms[k]);
+    return sums;
   }
 
-  const PreWork& work_;
+  // The squares of four tokens lie together.
+  ISOBIT_DEVICE static float squares_among(const Floats<4>& sums, int member) {
+    const float low = (member & 1) == 0 ? sums.at[0] : sums.at[1];
+    const float high = (member & 1) == 0 ? sums.at[2] : sums.at[3];
+    return (member & 2) == 0 ? low : high;
+  }
+
+  const StagedParams& params_;
   Storage& shared_;
-  const int member_;
 };
 
 }  // namespace ISOBIT_TARGET

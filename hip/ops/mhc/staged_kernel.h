@@ -1,117 +1,201 @@
 // `projection = grid` for four streams, with mhc_post before it, reading the streams once.
 //
-// A block owns kSlices slices, whose weights stay in its registers, and a row of the grid takes
+// A block owns one or two slices, whose weights stay in its registers, and a row of the grid takes
 // tiles of eight tokens in turn. As a cluster, the row holds a tile in shared memory until its
 // blocks have exchanged their sums, and then collapses it. Otherwise the kernel only projects, and
-// collapses the shifted form. A step has one barrier, and works on four tiles:
-//   step + 1   is mixed and projected, a chunk by each team
-//   step       has its chunks summed and sent, a slice of one token by each team
-//   step - 1   is collapsed
-//   step - 2   is normalised
-// The Sinkhorn iterations would outlast a step, so they come after the last.
+// collapses the shifted form. A team's instructions wait for each other, so three kinds share a
+// tile's steps, and each kind is at a different tile:
+//   keepers    copy it                                     filled
+//   workers    mix and project it, a chunk each            projected
+//   couriers   sum its chunks, and one sends some sums     collected, summed
+//   a courier  works out its gates                         gated
+//   keepers    collapse and normalise it                   norm_summed
+// The Sinkhorn iterations would outlast a tile, so the workers do them after the last.
 #pragma once
 
 #include "ops/mhc/staged_chunk.h"
 #include "ops/mhc/staged_exchange.h"
-#include "ops/mhc/staged_slice.h"
+#include "ops/mhc/staged_keeper.h"
 #include "ops/mhc/tile_gates.h"
 
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
 
-template <class Format, int kSlices, bool kClustered>
+template <class Format, bool kClustered>
 struct StagedKernel {
-  static constexpr int kTeams = kSlices * kSliceChunks;
-  static constexpr int kThreads = kTeams * kTeam;
-  // Held to 128 registers, the kernel without clusters would spill.
-  static constexpr int kMinBlocks = kClustered ? 2 / kSlices : 1;
-  static constexpr bool kTakesOwnTurn = true;
-  using Users = StagedUsers<kSlices, kClustered>;
+  static constexpr int kSlices = kClustered ? 2 : 1;
+  using Users = StagedUsers<kClustered>;
   using Params = StagedParams;
   using Shared = StagedStorage<kSlices>;
+  static constexpr int kWorkers = Shared::kChunks;
+  static constexpr int kKeepers = Shared::kKeepers;
+  static constexpr int kThreads = (kWorkers + kKeepers + kCouriers) * kTeam;
+  // One block runs on a multiprocessor. Without clusters it leaves half of the registers to the
+  // next kernel, which can then be ready in time.
+  static constexpr int kMinBlocks = kClustered ? 1 : 2;
+  static constexpr bool kTakesOwnTurn = true;
+  // The weights would queue behind any more tiles than these.
+  static constexpr int kEarlyTiles = kClustered ? 1 : 2;
 
   ISOBIT_DEVICE static void run([[maybe_unused]] const Params& params,
                                 [[maybe_unused]] Shared& shared) {
 #if ISOBIT_BULK_COPY
     const int team = own_team();
-    send_for_weights(params.pre, team);
-    if constexpr (kClustered) StagedExchange<kSlices>::set_up(shared);
-    platform::take_turn();
-    const auto tiles = static_cast<int>(ceil_div(params.tiles - blockIdx.y, gridDim.y));
-    take_steps(params, shared, team, tiles);
-    if constexpr (kClustered) {
-      platform::sync_cluster();
-      finish_tokens(params, team, tiles);
+    if (team < kWorkers) send_for_weights(params.pre, team);
+    shared.set_up(team);
+    if constexpr (kClustered) platform::share_gates();
+    __syncthreads();
+    if (team < kWorkers) {
+      platform::grow_registers<96>();
+      work(params, shared, team);
+      if constexpr (kClustered) finish(params, shared, team);
+    } else {
+      platform::shrink_registers<kClustered ? 40 : 32>();
+      if (team < kWorkers + kKeepers) {
+        keep(params, shared, team - kWorkers);
+      } else {
+        platform::take_turn();
+        carry(params, shared, team - kWorkers - kKeepers);
+      }
+      if (kClustered && params.rounds) platform::sync_cluster();
     }
 #endif
   }
 
 #if ISOBIT_BULK_COPY
+  using Keeper = StagedKeeper<Format, kSlices>;
+
   ISOBIT_DEVICE static void send_for_weights(const PreWork& work, int team) {
-    const int chunk = static_cast<int>(blockIdx.x) * kTeams + team;
+    const int chunk = static_cast<int>(blockIdx.x) * kWorkers + team;
     if (blockIdx.y == 0 && threadIdx.x % kTeam == 0 && chunk * kChunkColumns < work.hidden) {
       platform::prefetch_to_l2(work.packed.factors(chunk), work.packed.chunk_bytes());
     }
   }
 
-  ISOBIT_DEVICE static void take_steps(const Params& params, Shared& shared, int team, int tiles) {
-    const PreWork& work = params.pre;
-    const bool normalises = kClustered && work.norm_weight != nullptr;
-    StagedSlice<Format, kSlices> slice(params, shared, team);
-    slice.copy(0);
-    slice.end_copies();
-    slice.copy(1);
-    const StagedChunk<Format, kSlices> chunk(work, shared, team);
-    const StagedExchange<kSlices> exchange(work, shared, team);
-    if (normalises) slice.stage_norm_weights();
+  ISOBIT_DEVICE static bool exchanges(const Params& params) {
+    return kClustered && params.pre.pre_in == nullptr;
+  }
 
-    const int last = normalises ? tiles + 1 : tiles;
-    Vector collapsed{};
+  ISOBIT_DEVICE static void work(const Params& params, Shared& shared, int team) {
+    const StagedChunk<Format, kSlices> chunk(params, shared, team);
+    if constexpr (kClustered) platform::await_shared_gates();
     ISOBIT_NO_UNROLL
-    for (int step = -1; step <= last; ++step) {
-      if (step < tiles) {
-        slice.await_and_mix(step + 1);
-        __syncthreads();
-      }
-      float norm_squares = slice.filler();
-      if (step >= 1 && (kClustered || work.pre_in != nullptr)) {
-        typename StagedExchange<kSlices>::Received received{};
-        if constexpr (kClustered) received = exchange.receive(step - 1);
-        if (work.pre_in != nullptr) received.gates = slice.given_gates(step - 1);
-        const Vector earlier = collapsed;
-        collapsed = slice.collapse(step - 1, received.gates);
-        if (normalises && slice.exists(step - 1)) norm_squares = slice.sum_of_squares(collapsed);
-        if (!normalises || step >= 2) {
-          slice.write(normalises ? step - 2 : step - 1,
-                      normalises ? slice.normalised(earlier, received.rstd) : collapsed,
-                      kClustered && params.rounds);
-        }
-      }
-      if (step >= 0 && step < last) {
-        const float sum = slice.sum_chunks(step);
-        if constexpr (kClustered) exchange.send(step, slice.slice(), sum, norm_squares);
-      }
-      slice.copy(step + kTileStages - 1);
-      if (step + 1 < tiles) chunk.project(step + 1);
+    for (int tile = 0; params.has(tile); ++tile) {
+      shared.filled().await(tile);
+      if (params.mixes) chunk.mix(tile);
+      chunk.project(tile);
+      shared.projected().reach(tile);
     }
   }
 
-  // From the workspace. A team takes a token at a time, or whole tiles if it would have many.
-  ISOBIT_DEVICE static void finish_tokens(const Params& params, int team, int tiles) {
+  ISOBIT_DEVICE static void keep(const Params& params, Shared& shared, int team) {
+    const Keeper keeper(params, shared, team);
+    ISOBIT_NO_UNROLL
+    for (int tile = -kTileStages; params.has(tile); ++tile) {
+      if (kClustered && tile == 0) {
+        platform::await_shared_gates();
+        shared.collected().await(0);  // The couriers have then staged the norm's weights.
+      }
+      if (Shared::kKeepersSquare && tile >= 0) {
+        (params.mixes ? shared.projected() : shared.filled()).await(tile);
+        ISOBIT_NO_UNROLL
+        for (int own = 0; own < 2; ++own) keeper.write_squares(tile, own);
+      }
+      if (tile >= 0) (exchanges(params) ? shared.gated() : shared.projected()).await(tile);
+      if (tile == kEarlyTiles - kTileStages) shared.once().await(Shared::kStarted);
+      if constexpr (kClustered) {
+        keep_in_cluster(params, keeper, tile);
+      } else {
+        keep_alone(params, keeper, tile);
+      }
+    }
+  }
+
+  // The next copy starts while the norm's sums are on their way.
+  ISOBIT_DEVICE static void keep_in_cluster(const Params& params, const Keeper& keeper, int tile) {
+    const bool normalises = params.pre.norm_weight != nullptr;
+    typename Keeper::Runs runs = {};
+    if (tile >= 0) {
+      ISOBIT_UNROLL
+      for (int own = 0; own < 2; ++own) runs[own] = keeper.collapse(tile, own);
+      if (normalises) keeper.start_norm(tile, runs);
+    }
+    if (params.has(tile + kTileStages)) keeper.copy(tile + kTileStages);
+    if (tile < 0) return;
+    if (normalises) keeper.normalise(tile, runs);
+    ISOBIT_UNROLL
+    for (int own = 0; own < 2; ++own) keeper.write(tile, own, runs[own]);
+    if (params.rounds) keeper.round(tile, runs);
+  }
+
+  ISOBIT_DEVICE static void keep_alone(const Params& params, const Keeper& keeper, int tile) {
+    const bool is_shifted = params.pre.pre_in != nullptr;
+    ISOBIT_NO_UNROLL
+    for (int own = 0; own < 2 && tile >= 0 && (is_shifted || params.mixes); ++own) {
+      const Vector run = keeper.collapse(tile, own);
+      if (is_shifted) keeper.write(tile, own, run);
+    }
+    if (params.has(tile + kTileStages)) keeper.copy(tile + kTileStages);
+  }
+
+  // In a cluster one courier sends and one receives, so that neither waits for the other's step.
+  // The last tile's Sinkhorn iterations take longest, so all write its sums first.
+  ISOBIT_DEVICE static void carry(const Params& params, Shared& shared, int courier) {
+    enum { kSender = 2, kReceiver };
     const PreWork& work = params.pre;
-    const auto teams = static_cast<int>(gridDim.x * kTeams);
+    const StagedExchange<kSlices> exchange(params, shared);
+    const float scale = work.scale[0];
+    const float base = work.base[threadIdx.x % kStreams];
+    if (kClustered && work.norm_weight != nullptr && courier < kSlices) {
+      Keeper::stage_norm_weights(work, shared, courier);
+    }
+    if constexpr (kClustered) platform::await_shared_gates();
+    ISOBIT_NO_UNROLL
+    for (int tile = 0; params.has(tile); ++tile) {
+      const bool is_last = !params.has(tile + 1);
+      const int writers = exchanges(params) && !is_last ? kSender : kCouriers;
+      shared.projected().await(tile);
+      ISOBIT_NO_UNROLL
+      for (int pair = courier; pair < kCouriers && courier < writers; pair += writers) {
+        exchange.write_to_workspace(tile, pair);
+      }
+      if (!exchanges(params) || courier != kSender) shared.collected().reach(tile);
+      if constexpr (kClustered) {
+        platform::sync_32_lanes();
+        if (is_last && threadIdx.x % kTeam < gridDim.x) {
+          platform::arrive_in(threadIdx.x % kTeam, shared.once().of(Shared::kAllWritten));
+        }
+        if (exchanges(params) && courier == kSender) exchange.send(tile);
+        if (exchanges(params) && courier == kReceiver) exchange.receive(tile, scale, base);
+      }
+    }
+  }
+
+  // From the workspace. Each worker takes a token, or whole tiles if there are more.
+  ISOBIT_DEVICE static void finish(const Params& params, Shared& shared, int team) {
+    const PreWork& work = params.pre;
+    const auto workers = static_cast<int>(gridDim.x * kWorkers);
     const auto first = static_cast<int>(team * gridDim.x + blockIdx.x);
-    const bool by_tile = tiles * kTileTokens > 2 * teams;
-    ISOBIT_NO_UNROLL
-    for (int tile = first; tile < tiles && by_tile && !work.is_head(); tile += teams) {
-      write_tile_gates(work, Params::first_token(tile));
+    const auto tiles = static_cast<int>(ceil_div(params.all_tiles() - blockIdx.y, gridDim.y));
+    const auto for_each_token = [&](int64_t end, const auto& body) {
+      ISOBIT_NO_UNROLL
+      for (int own = first; own < tiles * kTileTokens; own += workers) {
+        const int token = Params::first_token(own / kTileTokens) + own % kTileTokens;
+        if (token < end) body(token);
+      }
+    };
+    shared.once().await_sent(Shared::kAllWritten);
+    if (!work.is_head() && tiles * kTileTokens > 2 * workers) {
+      ISOBIT_NO_UNROLL
+      for (int tile = first; tile < tiles; tile += workers) {
+        write_tile_gates(work, Params::first_token(tile));
+      }
+    } else if (!work.is_head()) {
+      for_each_token(work.tokens, [&](int token) { write_gates(work, token, Gates::kAll); });
     }
-    ISOBIT_NO_UNROLL
-    for (int own = first; own < tiles * kTileTokens; own += teams) {
-      const int token = Params::first_token(own / kTileTokens) + own % kTileTokens;
-      if (token < work.tokens && !by_tile && !work.is_head()) write_gates(work, token);
-      if (params.rounds && token < work.rounded.count) finish_slot(work.rounded, token);
-    }
+    if (!params.rounds) return;
+    platform::sync_cluster();
+    for_each_token(work.rounded.count, [&](int token) { finish_slot(work.rounded, token); });
   }
 #endif
 };

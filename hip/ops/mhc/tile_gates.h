@@ -46,17 +46,20 @@ ISOBIT_DEVICE void write_tile_gates(const PreProblem& problem, int first_token) 
     if (output == nullptr || wanted != token) return;
     output[token * width + index] = numerics::float_of(device::round_to<numerics::F32>(value));
   };
-  const float squares = sum_slices(problem, token, problem.rows);
-  const auto logit = [&](int row, int part) {
-    const float mix = mix_of(problem, sum_slices(problem, token, row), squares);
-    write(problem.mixes, problem.rows, row, mix);
-    return __builtin_fmaf(mix, problem.scale[part], problem.base[row]);
-  };
-  write(problem.pre, kStreams, own, pre_of(problem, logit(own, 0)));
-  write(problem.post, kStreams, own, post_of(problem, logit(kStreams + own, 1)));
-  Floats<kStreams> row;
-  ISOBIT_UNROLL
-  for (int j = 0; j < kStreams; ++j) row.at[j] = logit((2 + own) * kStreams + j, 2);
+  // The logits of pre and post pass through `row` before comb's fill it.
+  Floats<kStreams> row{};
+  ISOBIT_NO_UNROLL
+  for (int k = 0; k < 2 + kStreams; ++k) {
+    const int index = k < 2 ? k * kStreams + own : (2 + own) * kStreams + k - 2;
+    const RowTotals totals = sum_row(problem, token, index);
+    const float mix = mix_of(problem, totals.row, totals.squares);
+    write(problem.mixes, problem.rows, index, mix);
+    const float logit = __builtin_fmaf(mix, problem.scale[k < 2 ? k : 2], problem.base[index]);
+    row = {{row.at[1], row.at[2], row.at[3], logit}};
+    if (k != 1) continue;
+    write(problem.pre, kStreams, own, pre_of(problem, row.at[2]));
+    write(problem.post, kStreams, own, post_of(problem, row.at[3]));
+  }
   sinkhorn_by_rows(problem, row);
   ISOBIT_UNROLL
   for (int j = 0; j < kStreams; ++j) {

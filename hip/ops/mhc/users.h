@@ -53,15 +53,17 @@ using ProjectUsers = SharedBy<ProjectUse<op::mhc_pre, Config>, ProjectUse<op::mh
 
 // Every variant for the grid falls back on the kernel without clusters.
 template <class Op>
-constexpr uint32_t staging_variants(int slices, bool clustered) {
+constexpr uint32_t staging_variants(bool clustered) {
   return tuned_variants_where<Op>(
-      [&](const Variant& v) { return clustered ? v.cluster_slices == slices : v.is_for_grid; });
+      [&](const Variant& v) { return clustered ? v.in_clusters : v.is_for_grid; });
 }
 
-template <int kSlices, bool kClustered>
+template <class Op, bool kClustered>
+using StagedUse = Use<Op, staging_variants<Op>(kClustered)>;
+
+template <bool kClustered>
 using StagedUsers =
-    SharedBy<Use<op::mhc_pre, staging_variants<op::mhc_pre>(kSlices, kClustered)>,
-             Use<op::mhc_post_pre, staging_variants<op::mhc_post_pre>(kSlices, kClustered)>,
-             Use<op::mhc_head, staging_variants<op::mhc_head>(kSlices, kClustered)>>;
+    SharedBy<StagedUse<op::mhc_pre, kClustered>, StagedUse<op::mhc_post_pre, kClustered>,
+             StagedUse<op::mhc_head, kClustered>>;
 
 }  // namespace isobit::mhc

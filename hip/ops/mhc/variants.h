@@ -42,7 +42,7 @@ struct Variant : VariantBase {
   Staging staging;
   int finish_teams = 0;  // That share a row in the collapse.
   bool is_for_grid = false;
-  int cluster_slices = 0;  // For each block of a cluster, which collapses with no second read.
+  bool in_clusters = false;  // Which collapse with no second read.
 };
 
 template <bool kFused = false>
@@ -54,9 +54,8 @@ constexpr Variant variant(std::string_view name, Staging staging, int finish_tea
 }
 
 // A name gives a block's columns.
-constexpr Variant grid_variant(std::string_view name, int cluster_slices, int finish_teams = 8) {
-  const int shared = cluster_slices == 2 ? 220 << 10 : 113 << 10;
-  return {{name, shared, "sm_90"}, {}, finish_teams, true, cluster_slices};
+constexpr Variant grid_variant(std::string_view name, bool in_clusters) {
+  return {{name, (in_clusters ? 227 : 120) << 10, "sm_90"}, {}, 8, true, in_clusters};
 }
 
 inline constexpr Variant kGenericVariant{{"generic", 4224}, {}};
@@ -69,9 +68,8 @@ inline constexpr std::array kPreVariants{
     variant("step-12x4x8", {Loads::kNextStep, 12, 4, 8}),
     variant("step-24x2x16", {Loads::kNextStep, 24, 2, 16}),
     variant("overlap-24x2x16", {Loads::kNextStep, 24, 2, 16, 1, true}),
-    grid_variant("grid-256", 0, 16),
-    grid_variant("cluster-256", 1),
-    grid_variant("cluster-512", 2),
+    grid_variant("grid-256", false),
+    grid_variant("cluster-512", true),
 };
 
 inline constexpr std::array kPostPreVariants{
@@ -80,16 +78,15 @@ inline constexpr std::array kPostPreVariants{
     variant<true>("slice-12x1x8", {Loads::kWholeSlice, 12, 1, 8}),
     variant<true>("step-12x2x8", {Loads::kNextStep, 12, 2, 8, 2}),
     variant<true>("step-24x2x12", {Loads::kNextStep, 24, 2, 12}),
-    grid_variant("grid-256", 0),
-    grid_variant("cluster-256", 1),
-    grid_variant("cluster-512", 2),
+    grid_variant("grid-256", false),
+    grid_variant("cluster-512", true),
 };
 
 inline constexpr std::array kHeadVariants{
     kGenericVariant,
     variant("slice-4x1x8", {Loads::kWholeSlice, 4, 1, 8, 2}),
-    grid_variant("grid-256", 0),
-    grid_variant("cluster-512", 2),
+    grid_variant("grid-256", false),
+    grid_variant("cluster-512", true),
 };
 
 struct PostVariant : VariantBase {

@@ -14,7 +14,7 @@ void cluster_barrier();
 void* in_block(unsigned block, void* own);
 // What wake takes. Outside a cluster it is threadIdx.x.
 int thread_in_cluster();
-// Sixteen bytes. The target holds NaNs from now until some thread waits at the gate.
-void send_vector(void* gate, void* target, const void* value);
+// Up to sixteen bytes. The target holds NaNs from now until some thread waits at the gate.
+void send_value(void* gate, void* target, const void* value, uint32_t bytes);
 
 }  // namespace isobit::sim

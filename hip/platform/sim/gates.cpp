@@ -86,9 +86,9 @@ void start_own_copy(void* gate, void* target, const void* source, uint32_t bytes
   wake_all(state);
 }
 
-void send_vector(void* gate, void* target, const void* value) {
+void send_value(void* gate, void* target, const void* value, uint32_t bytes) {
   Gate& state = gate_at(gate);
-  Copy& copy = state.copies.emplace_back(Copy{target, nullptr, sizeof copy.value});
+  Copy& copy = state.copies.emplace_back(Copy{target, nullptr, bytes});
   std::memcpy(copy.value.data(), value, copy.bytes);
   std::memset(target, kPoison, copy.bytes);
   wake_all(state);

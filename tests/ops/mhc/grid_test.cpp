@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "isobit/mhc.hpp"
+#include "ops/mhc/grid.h"
 #include "ops/mhc/grid_model.h"
 #include "ops/mhc/support.h"
 #include "support/cpu_targets.h"
@@ -39,6 +40,16 @@ TEST(MhcGridOnCpu, EveryNumberOfRowsMatchesTheModel) {
       EXPECT_EQ(difference_on_cpu_targets(given, mhc_model(given)), "") << op << streams;
     }
   }
+}
+
+TEST(MhcGridOnCpu, TheKernelsGainIsTheQuotientForEverySignificand) {
+  int wrong = 0;
+  for (uint32_t fraction = 0; fraction < 1U << 23; ++fraction) {
+    // From 2^-100 to the largest exponent, in turn.
+    const float scale = numerics::float_of((27 + fraction % 228) << 23 | fraction);
+    wrong += mhc::gain_for(scale) != mhc::kGridPeak / scale ? 1 : 0;
+  }
+  EXPECT_EQ(wrong, 0);
 }
 
 TEST(MhcGridOnCpu, TheProjectionIsAsCloseToF64AsTf32) {
@@ -192,7 +203,9 @@ TEST(MhcGridOnCpu, BadArgumentsAreNamed) {
   };
   expect_error([](auto& a) { a.projection = 2; }, "projection is 2");
   expect_error([](auto& a) { a.projection = 0; }, "projection is not grid");
-  expect_error([](auto& a) { a.packed_fn = nullptr; }, "workspace_bytes");
+  expect_error([](auto& a) { a.packed_fn = nullptr, a.packed_fn_ready = 0; }, "workspace_bytes");
+  expect_error([](auto& a) { a.packed_fn = nullptr; }, "packed_fn_ready is set");
+  expect_error([](auto& a) { a.packed_fn_ready = 2; }, "packed_fn_ready is 2");
   expect_error([](auto& a) { a.packed_fn = static_cast<const char*>(a.packed_fn) + 4; }, "aligned");
   expect_error([](auto& a) { a.precision = 7; }, "precision is 7");
   expect_error([](auto& a) { --a.rounded_bytes; }, "rounded_bytes");

@@ -42,7 +42,8 @@ Binding& add_options(Frame& frame, Binding& binding) {
   args.packed_bytes = mhc_packed_bytes(args.rows, args.streams, args.hidden);
   args.packed = frame.storage("packed_fn", args.packed_bytes);
   mhc_pack(frame.context(), args, frame.machine().stream());
-  return binding.set_pointer("packed_fn", args.packed);
+  frame.machine().synchronize();
+  return binding.set_pointer("packed_fn", args.packed).set("packed_fn_ready", 1);
 }
 
 Binding pre_binding(Frame& frame, const isobit_mhc_post_args* after) {

@@ -23,9 +23,10 @@ mhc_pre: Callable[..., tuple[Tensor, Tensor, Tensor, Tensor]] = described(
         base: float32 [2n + n * n].
         norm_weight: [H], to apply RMSNorm to layer_input.
         pre_in: float32 [..., n], to collapse the streams in place of this call's `pre`.
-        projection: "f32", or "grid" for exact sums of 16-bit integers. The grid has not run on a
-            GPU, and until it has, a release may change its bits.
+        projection: "f32", or "grid" for exact sums of 16-bit integers.
         packed_fn: `mhc_pack(fn, n)`. Without it, each call on the grid packs fn.
+        packed_fn_ready: promises that no unfinished work writes packed_fn, as after a
+            `torch.cuda.synchronize()`. A GPU may then read it early.
 
     Returns:
         pre and post, float32 [..., n]; comb, float32 [..., n, n]; and layer_input, [..., H].
@@ -60,6 +61,7 @@ def mhc_post_pre(
     pre_in: Tensor | None = None,
     projection: str = "f32",
     packed_fn: Tensor | None = None,
+    packed_fn_ready: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     """`mhc_post` and then `mhc_pre`, with the same bits and one pass less over the streams.
 
@@ -71,6 +73,7 @@ def mhc_post_pre(
     given |= inside("pre", rms_eps=rms_eps, hc_eps=hc_eps, sinkhorn_iters=sinkhorn_iters)
     given |= inside("pre", post_mult=post_mult, norm_weight=norm_weight, norm_eps=norm_eps)
     given |= inside("pre", projection=projection, packed_fn=packed_fn)
+    given |= inside("pre", packed_fn_ready=packed_fn_ready)
     results = "post.out", "pre.pre", "pre.post", "pre.comb", "pre.layer_input"
     call = Call("mhc_post_pre", residual)
     out, *gates, layer_input = run(call, given, *results, same={"pre.residual": "post.out"})
