@@ -6,7 +6,7 @@
 #include "ops/linear/round_kernel.h"
 #include "ops/linear/route_kernel.h"
 #include "ops/linear/tile_kernel.h"
-#include "runtime/launch.h"
+#include "runtime/launch_clusters.h"
 
 namespace isobit {
 namespace {
@@ -49,12 +49,33 @@ void multiply_in_tiles(const Call& call, const Multiplication& work) {
   }
 }
 
+// False if the items fill half of the GPU as they are, or have too few chunks to pay for a cluster.
+template <int kVariant, Coding kCoding>
+bool multiply_in_clusters(const Call& call, const Product& product, int items) {
+  constexpr RingShape kWhole = kVariants[kVariant].ring;
+  using Kernel = RingKernel<kCoding, RingShape{kWhole.slots, kWhole.teams, kWhole.across, 1, true}>;
+  if (product.is_grouped() || items == 0 || product.weight.chunks() < 4 * kWhole.teams)
+    return false;
+  for (int splits = kMostSplits; splits > 1; --splits) {
+    if (items <= call.device.multiprocessors / splits &&
+        items <= platform::resident_clusters<Op, kVariant, Kernel>(call.device, splits)) {
+      platform::launch_clusters<Op, kVariant, Kernel>(call, {splits, items}, product);
+      return true;
+    }
+  }
+  return false;
+}
+
 // One block stays on each multiprocessor. Fewer will do if they take no more rounds.
 template <int kVariant, Coding kCoding>
 void multiply_in_rings(const Call& call, const Multiplication& work) {
   constexpr RingShape kShape = kVariants[kVariant].ring;
   const uint32_t most = call.device.multiprocessors;
   const Schedule plan(kShape, work.product, prepare_x(call, work, kShape.rows()), most);
+  // Decoding, not memory, limits what one multiprocessor gets through.
+  if constexpr (kCoding != Coding::kDense && kShape.slots == 16 && kShape.across == 1) {
+    if (multiply_in_clusters<kVariant, kCoding>(call, work.product, plan.items())) return;
+  }
   const uint32_t blocks = plan.halves() || work.product.is_grouped()
                               ? std::min(plan.items(), most)
                               : ceil_div(plan.items(), ceil_div(plan.items(), most));

@@ -76,6 +76,7 @@ class RingGroup {
   ISOBIT_DEVICE static int output_pair() { return threadIdx.x % 128 / kQuarters; }
 
   [[nodiscard]] ISOBIT_DEVICE bool writes(const Item& item, int wave) const {
+    if (kShape.split && blockIdx.x != 0) return false;
     return team_ == 0 && wave < item.waves(kShape) && place_ < item.tiles;
   }
 
@@ -154,13 +155,45 @@ class RingGroup {
     for (int i = 0; i < kWaves * kSums; ++i) totals[i / kSums][i % kSums] = numerics::kWholeOrigin;
     constexpr bool kDecodes = kCoding != Coding::kDense;
     const bool one_wave = item.waves(kShape) == 1;
-    for (int chunk = team_; chunk < product_.weight.chunks(); chunk += kShape.teams) {
+    for (int chunk = Storage::first_chunk(team_); chunk < product_.weight.chunks();
+         chunk += Storage::chunk_stride()) {
       Operand operand;
       fetch(operand);
       add_wave(item.batch_of(kShape, 0), operand, kDecodes || one_wave, totals[0]);
       if (!one_wave) add_wave(item.batch_of(kShape, 1), operand, !kDecodes, totals[kWaves - 1]);
     }
     if constexpr (kShape.teams > 1) add_teams(totals[0]);
+    if constexpr (kShape.split) add_splits(totals[0]);
+  }
+
+  ISOBIT_DEVICE void add_splits(float (&totals)[kSums]) {
+    if (team_ != 0) return;
+    auto& splits = storage_.splits;
+    if (blockIdx.x != 0) {
+      ISOBIT_UNROLL
+      for (int v = 0; v < kSums / 4; ++v) {
+        platform::Vector whole;
+        ISOBIT_UNROLL
+        for (int k = 0; k < 4; ++k) whole.word[k] = numerics::whole_total(totals[4 * v + k]);
+        platform::send(0, splits.totals[blockIdx.x - 1][v][threadIdx.x], whole, splits.gate);
+      }
+      return;
+    }
+    if (threadIdx.x == 0) {
+      platform::arrive_and_expect(splits.gate, (gridDim.x - 1) * sizeof splits.totals[0]);
+    }
+    platform::await_sent(splits.gate, 0);
+    ISOBIT_NO_UNROLL
+    for (unsigned other = 0; other + 1 < gridDim.x; ++other) {
+      ISOBIT_UNROLL
+      for (int v = 0; v < kSums / 4; ++v) {
+        const platform::Vector whole = splits.totals[other][v][threadIdx.x];
+        ISOBIT_UNROLL
+        for (int k = 0; k < 4; ++k) {
+          totals[4 * v + k] += static_cast<float>(static_cast<int32_t>(whole.word[k]));
+        }
+      }
+    }
   }
 
   // Each of the other teams in turn would cost a barrier, so they add at once.

@@ -3,7 +3,7 @@
 // A group of 128 threads multiplies a tile of outputs by `slots` rows of x, a chunk at a time, and
 // does so for `waves` sets of rows in turn. A team of `across` groups shares the stages of x, and
 // one thread of an extra group copies for it. Teams take turns at the chunks, and add their totals
-// as integers.
+// as integers. So do a cluster's blocks, where the items are too few to fill the GPU.
 #pragma once
 
 #include <cstdint>

@@ -8,6 +8,7 @@
 #include "device/ring.h"
 #include "ops/linear/decoders.h"
 #include "ops/linear/schedule.h"
+#include "platform/cluster.h"
 #include "platform/counters.h"
 #include "platform/prefetch.h"
 
@@ -28,10 +29,16 @@ struct RingStorage {
   using Table = std::conditional_t<kCoding == Coding::kTable, PairTable<32, kTableWords>, Absent>;
   using Meeting = std::conditional_t<(kShape.teams > 1),
                                      int32_t[kShape.slots / 2][128 * kShape.across], Absent>;
+  // The totals that a cluster's other blocks send to its first.
+  struct Splits {
+    platform::Vector totals[kMostSplits - 1][kShape.slots / 8][128 * kShape.across];
+    platform::Gate gate;
+  };
+  static constexpr int kSplitBytes = kShape.split ? sizeof(Splits) : 0;
 
   // As many stages as fit, with x's rounded up unless a chunk takes two of them.
   static constexpr int kRoom =
-      (kRingSharedBytes - sizeof(Table) - sizeof(Meeting)) / kShape.teams - 640;
+      (kRingSharedBytes - sizeof(Table) - sizeof(Meeting) - kSplitBytes) / kShape.teams - 640;
   static constexpr int kXBytes = sizeof(XStage) + 4 * kShape.slots;
   static constexpr int kRecordBytes = sizeof(WeightStage);
   static constexpr int kChunkBytes = kShape.waves * kXBytes + kShape.across * kRecordBytes;
@@ -60,6 +67,14 @@ struct RingStorage {
   Meeting meeting;
   platform::Gate all_groups;
   uint32_t claims[kClaims];
+  std::conditional_t<kShape.split, Splits, Absent> splits;
+
+  ISOBIT_DEVICE static int first_chunk(int team) {
+    return kShape.split ? static_cast<int>(blockIdx.x) * kShape.teams + team : team;
+  }
+  ISOBIT_DEVICE static int chunk_stride() {
+    return kShape.split ? static_cast<int>(gridDim.x) * kShape.teams : kShape.teams;
+  }
 
 #if ISOBIT_BULK_COPY
   // By the whole block.
@@ -76,7 +91,12 @@ struct RingStorage {
       auto* words = reinterpret_cast<int32_t*>(&meeting);
       for (unsigned i = threadIdx.x; i < sizeof(Meeting) / 4; i += kShape.threads()) words[i] = 0;
     }
+    if constexpr (kShape.split) {
+      if (threadIdx.x == kShape.threads() - 33) platform::set_up(splits.gate, 1);
+      platform::share_gates();
+    }
     __syncthreads();
+    if constexpr (kShape.split) platform::await_shared_gates();
   }
 
   // Calls body(item, next) for this block's work. If it claims items, the thread that copies writes
@@ -84,11 +104,15 @@ struct RingStorage {
   template <class Body>
   ISOBIT_DEVICE void for_each_item(const Product& product, const Body& body) {
     const Schedule plan(kShape, product, product.batches(kShape.rows()), gridDim.x);
-    for (uint32_t index = blockIdx.x, turn = 0; index < plan.items(); ++turn) {
-      const Item item = plan.item(product, index);
-      uint32_t& next = claims[turn % kClaims];
-      if (item.tiles > 0) body(item, next);
-      index = claims_items(kShape, product) ? next : index + gridDim.x;
+    if constexpr (kShape.split) {
+      body(plan.item(product, blockIdx.y), claims[0]);
+    } else {
+      for (uint32_t index = blockIdx.x, turn = 0; index < plan.items(); ++turn) {
+        const Item item = plan.item(product, index);
+        uint32_t& next = claims[turn % kClaims];
+        if (item.tiles > 0) body(item, next);
+        index = claims_items(kShape, product) ? next : index + gridDim.x;
+      }
     }
   }
 
@@ -129,16 +153,17 @@ struct RingStorage {
       // While x is being rounded, it fills its stages if it may, and asks for two chunks more.
       int staged = 0;
       if (!in_turn) {
-        if (product.weights_ready) staged = kWeightStages / kShape.across * kShape.teams;
-        const int end = staged + 2 * kShape.teams;
+        if (product.weights_ready) staged = kWeightStages / kShape.across * chunk_stride();
+        const int end = staged + 2 * chunk_stride();
         ISOBIT_NO_UNROLL
-        for (int chunk = team; chunk < end && chunk < chunks; chunk += kShape.teams) {
+        for (int chunk = first_chunk(team); chunk < end && chunk < chunks;
+             chunk += chunk_stride()) {
           fetch_weights(chunk, chunk < staged);
         }
         platform::take_turn();
         in_turn = true;
       }
-      for (int chunk = team; chunk < chunks; chunk += kShape.teams) {
+      for (int chunk = first_chunk(team); chunk < chunks; chunk += chunk_stride()) {
         if (claims_items(kShape, product) && chunk + 1 == chunks) {
           next = gridDim.x + platform::take_from(product.rounded.used[2], 1);
         }

@@ -7,12 +7,15 @@ namespace isobit::linear {
 
 inline constexpr int kRingSharedBytes = 227 << 10;
 
+inline constexpr int kMostSplits = 4;
+
 // See ring_kernel.h.
 struct RingShape {
   int slots;
   int teams;
   int across;
-  int waves;  // 1 or 2.
+  int waves;           // 1 or 2.
+  bool split = false;  // A cluster has one item, and its blocks take turns at the chunks.
 
   [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int groups() const { return teams * across; }
   [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int threads() const { return 128 * (groups() + 1); }

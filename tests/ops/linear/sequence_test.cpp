@@ -260,6 +260,21 @@ TEST_P(LinearOn, ARowHasTheSameBitsAtEveryM) {
   }
 }
 
+TEST_P(LinearOn, BlocksThatShareKGiveTheSameBits) {
+  if (GetParam() != ISOBIT_BACKEND_GPU) GTEST_SKIP() << "Conformance has the simulators' sizes";
+  for (const char* format : {"v1", "nf4", "int8", "fp8", "q4_k", "q5_k", "q5_0", "q6_k"}) {
+    // An H100 gives these clusters of four, three and two.
+    for (const int64_t outputs : {1000, 2400, 4096}) {
+      const Case given = make({.format = format,
+                               .rows = outputs == 2400 ? 16 : 1,
+                               .outputs = outputs,
+                               .inputs = 2304,
+                               .y_type = "F32"});
+      EXPECT_TRUE(y_here(given) == y_of(given)) << format << " " << outputs;
+    }
+  }
+}
+
 TEST_P(LinearOn, AGroupedRowIsThatOfItsExpertAlone) {
   for (const char* format : {"f16", "int4-asymmetric"}) {
     const Case grouped = make({.format = format,

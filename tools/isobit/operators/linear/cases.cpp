@@ -181,6 +181,10 @@ std::vector<Recipe> linear_conformance_cases() {
       on_few(product({.format = "bf16", .outputs = 65, .inputs = 2200}), 1),
       on_few(product({.format = "int8", .outputs = 65, .inputs = 4300, .block_size = -1}), 1),
 
+      // Clusters, whose blocks have unequal numbers of chunks.
+      product({.format = "q4_k", .rows = 9, .outputs = 66, .inputs = 2304}),
+      product({.format = "nf4", .outputs = 6, .inputs = 2112, .y_type = "BF16"}),
+
       flagged(product({.format = "bf16", .rows = 10, .outputs = 18, .inputs = 200}), "rounded"),
       slice_of(product({.format = "fp8",
                         .rows = 2,
