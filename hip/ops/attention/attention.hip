@@ -13,12 +13,15 @@ namespace {
 using namespace attention;
 using Op = op::attention;
 
-// One block runs on each multiprocessor. The lengths are not known here, so this goes by the most
-// that they can be.
+int64_t blocks_with_work(const Attend& work, int block_rows) {
+  return int64_t{std::max(work.sequences, ceil_div(work.tokens * work.group.value(), block_rows))} *
+         work.cache.heads.value() * slices_of(work);
+}
+
+// Enough for a block on each multiprocessor. The lengths are not known here, so this goes by the
+// most that they can be.
 int32_t pieces_for(const Attend& work, int block_rows, int64_t blocks_at_once) {
-  const int64_t blocks =
-      int64_t{std::max(work.sequences, ceil_div(work.tokens * work.group.value(), block_rows))} *
-      work.cache.heads.value() * slices_of(work);
+  const int64_t blocks = blocks_with_work(work, block_rows);
   return static_cast<int32_t>(std::max<int64_t>(
       1, std::min<int64_t>({blocks_at_once / blocks, work.most_tiles, work.records.per_query})));
 }
@@ -43,6 +46,12 @@ void attend(const Call& call, const Attend& work) {
   } else if (std::max(work.cache.width(), work.cache.value_width()) <= 64) {
     attend_with<kVariant, RingKernel<RingShape{kGroups, kGroups, 1, 1}>>(call, work);
   } else if (work.cache.width() <= 128) {
+    if constexpr (kGroups == 1) {
+      using Paired = RingKernel<RingShape{1, 1, 2, 2, true}>;
+      if (blocks_with_work(work, Paired::kRows) > call.device.multiprocessors) {
+        return attend_with<kVariant, Paired>(call, work);
+      }
+    }
     attend_with<kVariant, RingKernel<RingShape{kGroups, kGroups, 2, 2}>>(call, work);
   } else {
     attend_with<kVariant, RingKernel<RingShape{kGroups, kGroups, 4, 2}>>(call, work);

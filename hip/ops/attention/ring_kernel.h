@@ -2,7 +2,8 @@
 //
 // Groups of 128 threads have some rows each, and go through the same tiles, which one more group
 // copies for them. For prompts there are two groups of 64 rows: while one weighs a tile, the other
-// has the matrix unit. For decode steps there is one of 32, which has half as much to weigh.
+// has the matrix unit. For decode steps there is one of 32, which has half as much to weigh. Where
+// such blocks are many, they run in pairs, so that one works while the other finds its keys.
 #pragma once
 
 #include <cstdint>
@@ -17,9 +18,9 @@ template <RingShape kShape>
 struct RingKernel {
   static constexpr int kRows = kShape.groups * kShape.group_rows();
   static constexpr int kThreads = 128 * (kShape.groups + 1);
-  static constexpr int kMinBlocks = 1;
+  static constexpr int kMinBlocks = kShape.paired ? 2 : 1;
   static constexpr bool kHasPanels = true;
-  static constexpr bool kTakesOwnTurn = kShape.groups == 1;
+  static constexpr bool kTakesOwnTurn = kShape.groups == 1 && !kShape.paired;
   using Params = Attend;
   using Shared = RingStorage<kShape>;
 
@@ -27,17 +28,17 @@ struct RingKernel {
                                 [[maybe_unused]] Shared& shared) {
 #if ISOBIT_BULK_COPY
     const int group = platform::group_index<128>();
-    if constexpr (kShape.groups == 1) {
-      run_one_group(work, group == 1, shared);
+    if constexpr (kTakesOwnTurn) {
+      run_ahead(work, group == 1, shared);
     } else {
-      run_two_groups(work, group, shared);
+      run_in_turn(work, group, shared);
     }
 #endif
   }
 
 #if ISOBIT_BULK_COPY
  private:
-  ISOBIT_DEVICE static void run_two_groups(const Attend& work, int group, Shared& shared) {
+  ISOBIT_DEVICE static void run_in_turn(const Attend& work, int group, Shared& shared) {
     const Share share(work, kRows);
     if (share.is_idle()) return;
     const int groups = ceil_div(share.item.rows.size(), kShape.group_rows());
@@ -47,7 +48,7 @@ struct RingKernel {
       platform::shrink_registers<40>();
       shared.fill(work, shared.share, shared.share.own_place(work, share.tiles.begin));
     } else {
-      platform::grow_registers<232>();
+      platform::grow_registers<kShape.paired ? 216 : 232>();
       if (group >= groups) return;
       RingGroup<kShape>(work, shared.share, group, groups == 1, shared).run(share.tiles);
     }
@@ -55,7 +56,7 @@ struct RingKernel {
 
   // Finding a block's work takes as long as a tile. The lists are seldom what the kernel ahead is
   // writing, so it is found before this one's turn, and then only confirmed.
-  ISOBIT_DEVICE static void run_one_group(const Attend& work, bool copies, Shared& shared) {
+  ISOBIT_DEVICE static void run_ahead(const Attend& work, bool copies, Shared& shared) {
     shared.set_up(1);
     bool in_turn = false;
     ISOBIT_NO_UNROLL

@@ -17,6 +17,7 @@ struct RingShape {
   int lane_rows;
   int key_panels;
   int value_panels;
+  bool paired = false;  // Two blocks share a multiprocessor, with one stage each.
 
   [[nodiscard]] ISOBIT_HOST_DEVICE constexpr int group_rows() const { return 32 * lane_rows; }
 };
@@ -24,7 +25,10 @@ struct RingShape {
 template <RingShape kShape>
 struct RingStorage {
   static constexpr int kKeyPanels = kShape.key_panels;
-  static constexpr int kKeyStages = kKeyPanels == 4 ? 2 : kKeyPanels == 2 ? 3 : 4;
+  static constexpr int kKeyStages = kShape.paired     ? 1
+                                    : kKeyPanels == 4 ? 2
+                                    : kKeyPanels == 2 ? 3
+                                                      : 4;
   static constexpr int kValueStages = kKeyPanels == 1 ? 4 : kKeyStages + 1 - kShape.groups;
   using Panel = platform::Panel<kTileKeys>;
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "harness/binding.h"
+#include "harness/few_multiprocessors.h"
 #include "isobit/attention.hpp"
 #include "numerics/indexing.h"
 
@@ -148,13 +149,17 @@ Invoke bind_attention(Frame& frame) {
   return [args](const Context& context, isobit_stream stream) { attend(context, args, stream); };
 }
 
+Invoke bind_attention_on_few(Frame& frame) {
+  return on_few_multiprocessors(frame.given(), bind_attention(frame));
+}
+
 }  // namespace
 
 void add_attention_adapters(std::vector<Adapter>& list) {
   list.push_back({"attention_append", bind_described, append_conformance_cases, kAttentionDigests,
                   append_workloads});
-  list.push_back({"attention", bind_attention, attention_conformance_cases, kAttentionDigests,
-                  attention_workloads});
+  list.push_back({"attention", bind_attention_on_few, attention_conformance_cases,
+                  kAttentionDigests, attention_workloads});
 }
 
 }  // namespace isobit::tools

@@ -47,6 +47,10 @@ std::vector<Recipe> attention_conformance_cases() {
         .width = 32,
         .type = "F16",
         .attributes = {{"page_size", "1"}, {"page_list", "1"}}}},
+      {"pairs-d72",
+       {.sequences = {{1, 260}, {1, 5}, {2, 130}},
+        .width = 72,
+        .attributes = {{"page_size", "16"}, {"multiprocessors", "2"}}}},
       {"window-softcap-d40",
        {.sequences = {{9, 390}},
         .width = 40,
@@ -98,6 +102,8 @@ std::vector<Workload> attention_workloads() {
   add(4, 1, 2048, 128, Workload::kTune);
   add(8, 1, 2048, 128, 0);
   add(16, 1, 2048, 128, Workload::kTune);
+  add(32, 1, 1088, 128, 0);
+  add(128, 1, 160, 128, 0);
   for (const int64_t width : {64, 256}) {
     add(1, 4096, 4096, width, 0);
     add(16, 1, 2048, width, 0);

@@ -5,6 +5,7 @@
 {"attention/narrow-values-d192", "362ad6d282fa6feafa1a4e4730149eddce60cd362e77242ee0806deac73ae985"},
 {"attention/odd-lengths-d16", "a18aa7db5a685273aecf4fcfc2f56e8d84384f2b30d45ea7d9c70f37f3d90cb9"},
 {"attention/on-the-bound-d128", "f1e8f7e16574c7d6d3dc01c20eb3381696a385a4b870e6e695fa79ef2cebea87"},
+{"attention/pairs-d72", "c64b3f9cfcd18c3e9b957c2e8c7e3618f0340a01c5235b7066e8d0cc5e09a519"},
 {"attention/prompt-d64", "a76bcb832ee8ac60937e3b78d97bcc8863bef98f29b186eca733ddae81a1bc3f"},
 {"attention/special-d24", "a6d4a25f5eac44cbdc6906acafe6aedf14ff0a2919fc1fcc7cf11d472f526d88"},
 {"attention/special-f16-d16", "da8cc65b64386568a6b66e3f03d61402326d502fb4c015c517a64356b302de10"},
