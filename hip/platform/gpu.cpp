@@ -1,9 +1,11 @@
 #include "platform/gpu.h"
 
+#include <map>
 #include <tuple>
 
 #include "config.h"
 #include "platform/gpu_clusters.h"
+#include "platform/gpu_graphs.h"
 #include "platform/runtime.h"
 #include "platform/vendor.h"
 
@@ -71,14 +73,11 @@ void launch_on_gpu(const Device& device, isobit_stream stream, const GpuKernel& 
 
 // A model asks the same question at every layer, so each thread keeps its last answer.
 int clusters_on_gpu(const Device& device, const GpuKernel& kernel, int blocks) {
-  thread_local std::tuple<int, const GpuKernel*, int> asked;
-  thread_local int answer = 0;
-  if (const std::tuple question{device.index, &kernel, blocks}; question != asked) {
-    const DeviceScope scope(device.index);
-    answer = vendor::resident_clusters(kernel, blocks);
-    asked = question;
-  }
-  return answer;
+  thread_local std::map<std::tuple<int, const GpuKernel*, int>, int> answers;
+  const std::tuple question{device.index, &kernel, blocks};
+  if (const auto found = answers.find(question); found != answers.end()) return found->second;
+  const DeviceScope scope(device.index);
+  return answers[question] = vendor::resident_clusters(kernel, blocks);
 }
 
 void launch_clusters_on_gpu(const Device& device, isobit_stream stream, const GpuKernel& kernel,
@@ -137,6 +136,38 @@ void destroy_stream(const Device& device, isobit_stream stream) {
 void wait_for_stream(const Device& device, isobit_stream stream) {
   const DeviceScope scope(device.index);
   check_runtime(hipStreamSynchronize(static_cast<hipStream_t>(stream)), "running on the GPU");
+}
+
+// In any other mode, a capture would fail when some thread allocates.
+void begin_capture(const Device& device, isobit_stream stream) {
+  const DeviceScope scope(device.index);
+  check_runtime(
+      hipStreamBeginCapture(static_cast<hipStream_t>(stream), hipStreamCaptureModeRelaxed),
+      "starting a capture");
+}
+
+void* end_capture(const Device& device, isobit_stream stream) {
+  const DeviceScope scope(device.index);
+  hipGraph_t captured = nullptr;
+  check_runtime(hipStreamEndCapture(static_cast<hipStream_t>(stream), &captured),
+                "capturing a graph");
+  hipGraphExec_t graph = nullptr;
+  const hipError_t error = hipGraphInstantiateWithFlags(&graph, captured, 0);
+  static_cast<void>(hipGraphDestroy(captured));
+  check_runtime(error, "building a graph");
+  return graph;
+}
+
+void launch_graph(const Device& device, void* graph, isobit_stream stream) {
+  const DeviceScope scope(device.index);
+  check_runtime(
+      hipGraphLaunch(static_cast<hipGraphExec_t>(graph), static_cast<hipStream_t>(stream)),
+      "launching a graph");
+}
+
+void destroy_graph(const Device& device, void* graph) {
+  const DeviceScope scope(device.index);
+  check_runtime(hipGraphExecDestroy(static_cast<hipGraphExec_t>(graph)), "destroying a graph");
 }
 
 }  // namespace isobit::platform

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "platform/copy.h"
+#include "platform/gpu_graphs.h"
 #include "runtime/dispatch.h"
 
 namespace isobit {
@@ -47,6 +48,8 @@ void on_device(const isobit_context* context, const OnGpu& on_gpu, const OnHost&
     on_gpu(context->device);
   }
 }
+
+[[noreturn]] void refuse_graphs() { fail(ISOBIT_UNSUPPORTED, "only a GPU has graphs"); }
 
 }  // namespace
 }  // namespace isobit
@@ -150,5 +153,56 @@ isobit_status isobit_stream_wait(const isobit_context* context, isobit_stream st
   return guarded(__func__, [&] {
     on_device(
         context, [&](const auto& device) { platform::wait_for_stream(device, stream); }, [] {});
+  });
+}
+
+isobit_status isobit_graph_begin(const isobit_context* context, isobit_stream stream) {
+  using namespace isobit;
+  return guarded(__func__, [&] {
+    on_device(
+        context,
+        [&](const auto& device) {
+          require_pointer(stream, "stream");
+          platform::begin_capture(device, stream);
+        },
+        refuse_graphs);
+  });
+}
+
+isobit_status isobit_graph_end(const isobit_context* context, isobit_stream stream,
+                               isobit_graph** graph) {
+  using namespace isobit;
+  return guarded(__func__, [&] {
+    if (graph != nullptr) *graph = nullptr;
+    on_device(
+        context,
+        [&](const auto& device) {
+          void* made = platform::end_capture(device, stream);
+          if (graph == nullptr) platform::destroy_graph(device, made);
+          require(graph != nullptr, "graph is null");
+          *graph = static_cast<isobit_graph*>(made);
+        },
+        refuse_graphs);
+  });
+}
+
+isobit_status isobit_graph_launch(const isobit_context* context, isobit_graph* graph,
+                                  isobit_stream stream) {
+  using namespace isobit;
+  return guarded(__func__, [&] {
+    require_pointer(graph, "graph");
+    on_device(
+        context, [&](const auto& device) { platform::launch_graph(device, graph, stream); },
+        refuse_graphs);
+  });
+}
+
+isobit_status isobit_graph_destroy(const isobit_context* context, isobit_graph* graph) {
+  using namespace isobit;
+  return guarded(__func__, [&] {
+    if (graph == nullptr) return;
+    on_device(
+        context, [&](const auto& device) { platform::destroy_graph(device, graph); },
+        refuse_graphs);
   });
 }

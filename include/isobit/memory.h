@@ -1,4 +1,4 @@
-/* Memory and streams, for programs that have no GPU headers of their own. See docs/api.md.
+/* Memory, streams and graphs, for programs that have no GPU headers of their own. See docs/api.md.
  *
  * The operators take any memory and stream of the vendor's runtime, so none of this is required.
  * On the CPU the memory is the host's, the only stream is null, and every call ends its work. */
@@ -40,6 +40,22 @@ ISOBIT_API isobit_status isobit_stream_destroy(const isobit_context* context, is
 
 /* Returns when all of the stream's work has ended, with any fault of that work. */
 ISOBIT_API isobit_status isobit_stream_wait(const isobit_context* context, isobit_stream stream);
+
+/* Operators' calls that are launched together, with the arguments that they were captured with. */
+typedef struct isobit_graph isobit_graph;
+
+/* Calls on `stream` are then kept instead of run. It needs a GPU, and a stream that is not null. */
+ISOBIT_API isobit_status isobit_graph_begin(const isobit_context* context, isobit_stream stream);
+
+/* The stream runs calls again afterwards, even if this fails. */
+ISOBIT_API isobit_status isobit_graph_end(const isobit_context* context, isobit_stream stream,
+                                          isobit_graph** graph);
+
+ISOBIT_API isobit_status isobit_graph_launch(const isobit_context* context, isobit_graph* graph,
+                                             isobit_stream stream);
+
+/* Null is ignored. Its launches must have ended. */
+ISOBIT_API isobit_status isobit_graph_destroy(const isobit_context* context, isobit_graph* graph);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,4 @@
-// C++ wrappers over memory.h. A Memory or a Stream must not outlive its context.
+// C++ wrappers over memory.h. A Memory, a Stream or a Graph must not outlive its context.
 #pragma once
 
 #include <memory>
@@ -46,6 +46,38 @@ class Stream {
     void operator()(isobit_stream stream) const noexcept { isobit_stream_destroy(context, stream); }
   };
   std::unique_ptr<void, Destroy> handle_;
+};
+
+class Graph {
+ public:
+  Graph() = default;
+  // Of the calls that work() makes on `stream`.
+  template <class Work>
+  Graph(const Context& context, isobit_stream stream, const Work& work) {
+    check(isobit_graph_begin(context.get(), stream));
+    isobit_graph* graph = nullptr;
+    try {
+      work();
+    } catch (...) {
+      isobit_graph_end(context.get(), stream, &graph);
+      isobit_graph_destroy(context.get(), graph);
+      throw;
+    }
+    check(isobit_graph_end(context.get(), stream, &graph));
+    handle_ = {graph, Destroy{context.get()}};
+  }
+
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+  void launch(isobit_stream stream) const {
+    check(isobit_graph_launch(handle_.get_deleter().context, handle_.get(), stream));
+  }
+
+ private:
+  struct Destroy {
+    const isobit_context* context;
+    void operator()(isobit_graph* graph) const noexcept { isobit_graph_destroy(context, graph); }
+  };
+  std::unique_ptr<isobit_graph, Destroy> handle_{nullptr, Destroy{}};
 };
 
 inline void memory_copy(const Context& context, void* to, const void* from, int64_t bytes,

@@ -31,6 +31,38 @@ TEST_P(DeviceMemory, CarriesAnOperatorsTensors) {
   EXPECT_EQ(values, (std::array<float, 4>{0, 6, 9, 4}));
 }
 
+TEST_P(DeviceMemory, AGraphRunsItsCallsAtEachLaunch) {
+  const Stream stream(context());
+  if (context().info().backend != ISOBIT_BACKEND_GPU) {
+    EXPECT_TRUE(contains(error_of([&] { Graph(context(), stream.get(), [] {}); }), "only a GPU"));
+    return;
+  }
+  const Memory x(context(), 4);
+  const auto scale = [&](float factor, isobit_dtype dtype) {
+    multiply(context(),
+             {.rows = 1,
+              .width = 1,
+              .factor = factor,
+              .x_dtype = dtype,
+              .y_dtype = dtype,
+              .x = x.get(),
+              .y = x.get()},
+             stream.get());
+  };
+  float value = 1;
+  memory_copy(context(), x.get(), &value, 4, stream.get());
+  const Graph graph(context(), stream.get(), [&] { scale(3, ISOBIT_F32); });
+  // A capture that fails leaves the stream running calls.
+  EXPECT_TRUE(
+      contains(error_of([&] { Graph(context(), stream.get(), [&] { scale(5, 0); }); }), "x_dtype"));
+  graph.launch(stream.get());
+  scale(2, ISOBIT_F32);
+  graph.launch(stream.get());
+  memory_copy(context(), &value, x.get(), 4, stream.get());
+  EXPECT_EQ(value, 18);
+  EXPECT_TRUE(contains(error_of([&] { Graph(context(), nullptr, [] {}); }), "stream is null"));
+}
+
 TEST_P(DeviceMemory, HasASize) {
   int64_t free = 0;
   int64_t total = 0;

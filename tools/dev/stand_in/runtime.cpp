@@ -1,16 +1,18 @@
 // The HIP functions that isobit calls. Memory is the host's, and each call finishes before it
-// returns, so streams and events hold nothing.
+// returns, so streams and events hold nothing. A capture takes all of its thread's launches.
 #include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <utility>
 
 #include "stand_in/bundle.h"
 #include "stand_in/gpus.h"
+#include "stand_in/graph.h"
 #include "stand_in/refusal.h"
 
 namespace isobit::stand_in {
@@ -38,6 +40,7 @@ Registry& registry() {
 thread_local int current_gpu = 0;
 thread_local hipError_t last_error = hipSuccess;
 thread_local std::string last_reason;
+thread_local std::unique_ptr<Graph> capture;
 
 const Gpu& gpu_at(int index) {
   if (index < 0 || index >= std::ssize(gpus())) {
@@ -79,7 +82,7 @@ hipError_t make_handle(Handle* handle) {
 
 // A time taken here could be mistaken for a GPU's, or end up in a tuning table.
 hipError_t no_timing() {
-  return serve([] { refuse(hipErrorNotSupported, "it has no graphs and takes no timings"); });
+  return serve([] { refuse(hipErrorNotSupported, "it takes no timings"); });
 }
 
 }  // namespace
@@ -143,8 +146,11 @@ hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* funct
 }
 hipError_t hipLaunchKernel(const void* function, dim3 grid, dim3 block, void** values,
                            size_t shared_bytes, hipStream_t) {
-  return serve(
-      [&] { gpu_at(current_gpu).launch(kernel_of(function), grid, block, shared_bytes, values); });
+  return serve([&] {
+    const Gpu& gpu = gpu_at(current_gpu);
+    if (capture) return capture->add(gpu, kernel_of(function), grid, block, shared_bytes, values);
+    gpu.launch(kernel_of(function), grid, block, shared_bytes, values);
+  });
 }
 
 hipError_t hipMalloc(void** memory, size_t bytes) {
@@ -177,21 +183,45 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
 hipError_t hipDeviceSynchronize() { return hipSuccess; }
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return make_handle(stream); }
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
+hipError_t hipStreamSynchronize(hipStream_t) {
+  return serve([] {
+    if (capture) refuse(hipErrorStreamCaptureUnsupported, "a capture cannot wait");
+  });
+}
 hipError_t hipEventCreate(hipEvent_t* event) { return make_handle(event); }
 hipError_t hipEventDestroy(hipEvent_t) { return hipSuccess; }
 
 hipError_t hipEventRecord(hipEvent_t, hipStream_t) { return no_timing(); }
 hipError_t hipEventSynchronize(hipEvent_t) { return no_timing(); }
 hipError_t hipEventElapsedTime(float*, hipEvent_t, hipEvent_t) { return no_timing(); }
-hipError_t hipStreamBeginCapture(hipStream_t, hipStreamCaptureMode) { return no_timing(); }
-hipError_t hipStreamEndCapture(hipStream_t, hipGraph_t*) { return no_timing(); }
-hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t*, hipGraph_t, unsigned long long) {
-  return no_timing();
+
+hipError_t hipStreamBeginCapture(hipStream_t, hipStreamCaptureMode) {
+  return serve([] {
+    if (capture) refuse(hipErrorIllegalState, "a capture has begun already");
+    capture = std::make_unique<Graph>();
+  });
 }
-hipError_t hipGraphLaunch(hipGraphExec_t, hipStream_t) { return no_timing(); }
-hipError_t hipGraphDestroy(hipGraph_t) { return no_timing(); }
-hipError_t hipGraphExecDestroy(hipGraphExec_t) { return no_timing(); }
+hipError_t hipStreamEndCapture(hipStream_t, hipGraph_t* graph) {
+  return serve([&] {
+    if (!capture) refuse(hipErrorIllegalState, "no capture has begun");
+    *graph = reinterpret_cast<hipGraph_t>(capture.release());
+  });
+}
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* made, hipGraph_t graph,
+                                        unsigned long long) {
+  return serve([&] {
+    *made = reinterpret_cast<hipGraphExec_t>(new Graph(*reinterpret_cast<Graph*>(graph)));
+  });
+}
+hipError_t hipGraphLaunch(hipGraphExec_t graph, hipStream_t) {
+  return serve([&] { reinterpret_cast<Graph*>(graph)->launch(); });
+}
+hipError_t hipGraphDestroy(hipGraph_t graph) {
+  return serve([&] { delete reinterpret_cast<Graph*>(graph); });
+}
+hipError_t hipGraphExecDestroy(hipGraphExec_t graph) {
+  return serve([&] { delete reinterpret_cast<Graph*>(graph); });
+}
 
 }  // extern "C"
 // NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
