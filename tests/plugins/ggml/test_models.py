@@ -118,3 +118,6 @@ def test_emulated_amd_gpus_have_the_cpus_logits(seeded, architecture):
     # llama.cpp shares the layers between the two.
     bits = logits(model, emulated, device="isobit0,isobit1", length=48, ubatch=45)
     assert np.array_equal(bits, logits(model, device="isobit-cpu", length=48))
+    # Single steps repeat each other's calls, so the later ones are graphs.
+    steps = logits(model, emulated, device="isobit0", length=6, ubatch=1)
+    assert np.array_equal(steps, logits(model, device="isobit-cpu", length=6))

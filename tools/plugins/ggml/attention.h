@@ -17,6 +17,7 @@ class Attention {
   explicit Attention(Queue& queue) : queue_(queue) {}
 
   void start_graph() { planned_ = 0; }
+  void forget_pages() { pages_.forget(); }
   void run(const ggml_tensor* node, std::span<const int32_t> positions);
 
  private:

@@ -19,7 +19,7 @@ ggml_status compute(ggml_backend_t backend, ggml_cgraph* graph) {
 }
 
 void free_backend(ggml_backend_t backend) {
-  const Queue& queue = runner_of(backend).queue();
+  Queue& queue = runner_of(backend).queue();
   // A fault of that work has nobody left to hear of it.
   isobit_stream_wait(queue.context().get(), queue.stream());
   delete &runner_of(backend);

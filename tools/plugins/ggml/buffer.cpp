@@ -144,8 +144,9 @@ const char* name_of_type(ggml_backend_buffer_type_t type) {
 
 // ggml requires at least the size of its own layout.
 size_t allocated_bytes(ggml_backend_buffer_type_t type, const ggml_tensor* tensor) {
-  const std::optional weight = is_packed_type(type) ? describe_weight(tensor) : std::nullopt;
-  return std::max<size_t>(ggml_nbytes(tensor), weight ? linear_packed_bytes(*weight) : 0);
+  const isobit_linear_weight* weight = is_packed_type(type) ? describe_weight(tensor) : nullptr;
+  return std::max<size_t>(ggml_nbytes(tensor),
+                          weight != nullptr ? linear_packed_bytes(*weight) : 0);
 }
 
 }  // namespace
@@ -167,7 +168,7 @@ ggml_backend_dev_t device_holding(const ggml_tensor* tensor) {
 bool is_packed(const ggml_tensor* tensor) {
   const ggml_tensor* owner = owner_of(tensor);
   return device_holding(owner) != nullptr && is_packed_type(owner->buffer->buft) &&
-         describe_weight(owner).has_value();
+         describe_weight(owner) != nullptr;
 }
 
 CellOrder* cell_order_of(const ggml_tensor* view) {

@@ -17,7 +17,7 @@ isobit_copy_args dense_copy(const ggml_tensor* shape) {
 }
 
 // ggml copies between any shapes of one size, in the order of each.
-void copy(const Queue& queue, const ggml_tensor* from, const ggml_tensor* to) {
+void copy(Queue& queue, const ggml_tensor* from, const ggml_tensor* to) {
   isobit_copy_args args = dense_copy(ggml_is_contiguous(to) ? from : to);
   args.x_dtype = dtype_of(from);
   args.y_dtype = dtype_of(to);
@@ -49,7 +49,7 @@ Args indexing(const ggml_tensor* table, const ggml_tensor* ids, const ggml_tenso
   return args;
 }
 
-void gather(const Queue& queue, const ggml_tensor* node) {
+void gather(Queue& queue, const ggml_tensor* node) {
   auto args = indexing<isobit_gather_rows_args>(node->src[0], node->src[1], node);
   args.y_dtype = dtype_of(node);
   args.y = node->data;
@@ -102,7 +102,7 @@ void run_move(Queue& queue, const ggml_tensor* node) {
   copy(queue, node->src[0], node);
 }
 
-void* make_dense(const Queue& queue, const ggml_tensor* tensor, Memory& scratch) {
+void* make_dense(Queue& queue, const ggml_tensor* tensor, Memory& scratch) {
   isobit_copy_args args = dense_copy(tensor);
   args.x_dtype = args.y_dtype = dtype_of(tensor);
   args.x = tensor->data;

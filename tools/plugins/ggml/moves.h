@@ -11,7 +11,7 @@ const char* obstacle_to_move(const ggml_tensor* node);
 void run_move(Queue& queue, const ggml_tensor* node);
 
 // Writes the elements to `scratch` in ggml's order, with no gaps.
-void* make_dense(const Queue& queue, const ggml_tensor* tensor, Memory& scratch);
+void* make_dense(Queue& queue, const ggml_tensor* tensor, Memory& scratch);
 
 struct Rows {
   const void* data;
@@ -19,7 +19,7 @@ struct Rows {
 };
 
 // In place if one stride leads through them, and otherwise from a copy.
-inline Rows rows_of(const Queue& queue, const ggml_tensor* tensor, Memory& scratch) {
+inline Rows rows_of(Queue& queue, const ggml_tensor* tensor, Memory& scratch) {
   if (const std::optional stride = row_stride_of(tensor)) return {tensor->data, *stride};
   return {make_dense(queue, tensor, scratch), tensor->ne[0]};
 }

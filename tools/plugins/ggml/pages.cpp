@@ -58,6 +58,20 @@ std::vector<int64_t> take_changed(const KeyPlan& plan, std::span<uint8_t> keys,
   return changed;
 }
 
+// Gives the first of the neighbouring cells that `slots` then stand for, or -1. Cells of one page
+// become the whole page, with no slot for the others, so that each step makes the very same call.
+int64_t make_neighbours(std::vector<int64_t>& slots, int64_t cells) {
+  const auto [low, high] = std::ranges::minmax(slots);
+  if (low / kPageSize != high / kPageSize) {
+    return std::ranges::is_sorted(slots) && high - low == std::ssize(slots) - 1 ? low : -1;
+  }
+  const int64_t first = low / kPageSize * kPageSize;
+  std::vector<int64_t> page(std::min(kPageSize, cells - first), -1);
+  for (const int64_t slot : slots) page[slot - first] = slot;
+  slots = std::move(page);
+  return first;
+}
+
 }  // namespace
 
 CellOrder* order_of_cells(const ggml_tensor* view) {
@@ -94,12 +108,10 @@ bool PageKeeper::can_keep(const ggml_tensor* k, const ggml_tensor* v) {
   return kept.pages.count != 0;
 }
 
-const void* PageKeeper::changed_rows(const ggml_tensor* view, Memory& scratch) {
+const void* PageKeeper::rows_for_slots(const ggml_tensor* view, int64_t first, Memory& scratch) {
   const ggml_tensor* cache = owner_of(view);
-  const int64_t count = std::ssize(changed_);
-  if (std::ranges::is_sorted(changed_) && changed_.back() - changed_.front() == count - 1) {
-    return bytes_of(cache) + changed_.front() * cache->nb[1];
-  }
+  if (first >= 0) return bytes_of(cache) + first * cache->nb[1];
+  const int64_t count = std::ssize(slots_);
   queue_.reserve(scratch, count * cache->nb[1]);
   queue_.call(isobit_gather_rows, {.batches = 1,
                                    .planes = 1,
@@ -110,31 +122,27 @@ const void* PageKeeper::changed_rows(const ggml_tensor* view, Memory& scratch) {
                                    .ids_dtype = ISOBIT_I64,
                                    .y_dtype = dtype_of(cache),
                                    .table = cache->data,
-                                   .ids = changed_on_device_.get(),
+                                   .ids = slots_on_device_.get(),
                                    .y = scratch.get()});
   return scratch.get();
 }
 
 const Pages& PageKeeper::refresh(const ggml_tensor* k, const ggml_tensor* v, const KeyPlan& plan) {
   Kept& kept = kept_.at(owner_of(k)->data);
-  // If a call fails, the next one starts afresh.
-  const auto shape = std::exchange(kept.shape, {});
-  const std::vector<int64_t> changed = take_changed(plan, order_of_cells(k)->rounded_by(kept.id),
-                                                    order_of_cells(v)->rounded_by(kept.id));
-  if (!changed.empty()) {
-    if (changed != changed_) {
-      changed_.clear();
-      queue_.upload(changed_on_device_, changed);
-      changed_ = changed;
-    }
-    isobit_attention_append_args args = appending(k, v, kept.pages);
-    args.tokens = std::ssize(changed);
-    args.slots = static_cast<const int64_t*>(changed_on_device_.get());
-    args.k = changed_rows(k, scratch_[0]);
-    args.v = changed_rows(v, scratch_[1]);
-    queue_.call(isobit_attention_append, args);
+  std::vector<int64_t> slots = take_changed(plan, order_of_cells(k)->rounded_by(kept.id),
+                                            order_of_cells(v)->rounded_by(kept.id));
+  if (slots.empty()) return kept.pages;
+  const int64_t first = make_neighbours(slots, ggml_nrows(owner_of(k)));
+  if (slots != slots_) {
+    queue_.upload(slots_on_device_, slots);
+    slots_ = std::move(slots);
   }
-  kept.shape = shape;
+  isobit_attention_append_args args = appending(k, v, kept.pages);
+  args.tokens = std::ssize(slots_);
+  args.slots = static_cast<const int64_t*>(slots_on_device_.get());
+  args.k = rows_for_slots(k, first, scratch_[0]);
+  args.v = rows_for_slots(v, first, scratch_[1]);
+  queue_.call(isobit_attention_append, args);
   return kept.pages;
 }
 

@@ -31,6 +31,11 @@ class PageKeeper {
   // Rounds every cell that is seen, into pages that all layers share.
   const Pages& gather(const ggml_tensor* k, const ggml_tensor* v, const KeyPlan& plan,
                       const int64_t* slots);
+  // The next batch rounds every cell again.
+  void forget() {
+    for (auto& [cache, kept] : kept_) kept.shape = {};
+    slots_.clear();
+  }
 
  private:
   struct Kept {
@@ -39,14 +44,14 @@ class PageKeeper {
     Pages pages;  // None if there was no room.
   };
 
-  // The changed cells as dense rows.
-  const void* changed_rows(const ggml_tensor* view, Memory& scratch);
+  // The cells of `slots_` as dense rows. They are neighbours unless `first` is negative.
+  const void* rows_for_slots(const ggml_tensor* view, int64_t first, Memory& scratch);
 
   Queue& queue_;
   std::map<const void*, Kept> kept_;
   Pages shared_;
-  std::vector<int64_t> changed_;  // Every layer has the same, so they are uploaded once.
-  Memory changed_on_device_;
+  std::vector<int64_t> slots_;  // Every layer has the same, so they are uploaded once.
+  Memory slots_on_device_;
   std::array<Memory, 2> scratch_;
 };
 

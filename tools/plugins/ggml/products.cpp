@@ -22,7 +22,7 @@ const char* obstacle_to_product(const ggml_tensor* node) {
     if (x->ne[1] != 1 && x->ne[1] != node->ne[1]) return "only some experts share their input";
   }
   if (weight->view_src != nullptr && is_packed(weight)) return "it takes part of a packed weight";
-  if (!describe_weight(weight)) return "its weight is strided or too large";
+  if (describe_weight(weight) == nullptr) return "its weight is strided or too large";
   return ggml_is_contiguous(node) ? nullptr : "it writes a strided tensor";
 }
 
@@ -68,9 +68,12 @@ void Products::add_experts(const ggml_tensor* node, const isobit_linear_weight& 
 
 void Products::run(const ggml_tensor* node) {
   const ggml_tensor* matrix = node->src[0];
-  const isobit_linear_weight weight = describe_weight(matrix).value();
-  isobit_linear_args args{
-      .packed = matrix->data, .y_dtype = dtype_of(node), .rows = ggml_nrows(node), .y = node->data};
+  const isobit_linear_weight& weight = *describe_weight(matrix);
+  isobit_linear_args args{.weight = &weight,
+                          .packed = matrix->data,
+                          .y_dtype = dtype_of(node),
+                          .rows = ggml_nrows(node),
+                          .y = node->data};
   if (!is_packed(matrix)) {
     args.packed = queue_.reserve(packed_, linear_packed_bytes(weight));
     pack(queue_.context(), matrix, matrix->data, packed_.get(), queue_.stream());
@@ -80,7 +83,7 @@ void Products::run(const ggml_tensor* node) {
   } else {
     args.rounded = rounded_form(node->src[1], weight.precision);
   }
-  linear_product(queue_.context(), weight, args, queue_.stream());
+  queue_.call(isobit_linear, args);
 }
 
 }  // namespace isobit::ggml

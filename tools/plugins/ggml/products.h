@@ -18,8 +18,8 @@ class Products {
   template <class Args>
   void ask_to_round(Args& args, const ggml_tensor* x, const ggml_tensor* next) {
     if (next == nullptr || next->op != GGML_OP_MUL_MAT || next->src[1] != x) return;
-    const std::optional weight = describe_weight(next->src[0]);
-    if (!weight) return;
+    const isobit_linear_weight* weight = describe_weight(next->src[0]);
+    if (weight == nullptr) return;
     args.precision = weight->precision;
     args.rounded_bytes = reserve_rounded(x, weight->precision);
     args.rounded = rounded_.get();

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "device.h"
+#include "replay.h"
+#include "settings.h"
 
 namespace isobit::ggml {
 
@@ -14,8 +16,22 @@ class Queue {
 
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] const Context& context() const { return *context_; }
-  [[nodiscard]] isobit_stream stream() const { return stream_.get(); }
-  void wait() const { stream_.wait(); }
+  // For work that is to follow all calls so far.
+  isobit_stream stream() {
+    replay_.flush(context(), stream_.get());
+    return stream_.get();
+  }
+  void wait() { check(isobit_stream_wait(context().get(), stream())); }
+
+  // With `may_repeat`, a GPU's calls wait for each other until end_graph.
+  void start_graph(bool may_repeat) {
+    read_.clear();
+    defers_ = may_repeat && !device_.is_cpu() && settings().graphs;
+    replay_.start_batch(stream_);
+  }
+  void start_node(const ggml_tensor* node) { node_ = node; }
+  void end_graph() { stream(); }
+  void drop_calls() { replay_.clear(); }
 
   // llama.cpp has one count for prompts and one for single tokens, and sets it for every graph.
   void set_threads(int64_t threads) {
@@ -28,13 +44,13 @@ class Queue {
   }
 
   template <class Args>
-  void call(isobit_status (*function)(const isobit_context*, const Args*, isobit_stream),
-            const Args& args) const {
-    isobit::call(function, context(), args, stream());
+  void call(Replay::Function<Args> function, const Args& args) {
+    replay_.add(function, args, node_);
+    if (!defers_ || replay_.is_due()) stream();
   }
 
   // Grows `memory` if it has to, which loses its contents.
-  void* reserve(Memory& memory, int64_t bytes) const {
+  void* reserve(Memory& memory, int64_t bytes) {
     if (memory.size() < bytes) {
       wait();
       memory = {};
@@ -47,7 +63,7 @@ class Queue {
   void* workspace(int64_t bytes) { return reserve(workspace_, bytes); }
 
   template <class Element>
-  const Element* upload(Memory& memory, const std::vector<Element>& values) const {
+  const Element* upload(Memory& memory, const std::vector<Element>& values) {
     const auto bytes = static_cast<int64_t>(values.size() * sizeof(Element));
     memory_copy(context(), reserve(memory, bytes), values.data(), bytes, stream());
     return static_cast<const Element*>(memory.get());
@@ -62,13 +78,15 @@ class Queue {
     if (is_new) memory_copy(context(), bytes.data(), tensor->data, std::ssize(bytes), stream());
     return bytes.data();
   }
-  void start_graph() { read_.clear(); }
 
  private:
   Device& device_;
   Stream stream_;
   std::map<int64_t, Context> contexts_;
   const Context* context_ = nullptr;
+  Replay replay_;
+  bool defers_ = false;
+  const ggml_tensor* node_ = nullptr;
   Memory workspace_;
   std::map<const ggml_tensor*, std::vector<char>> read_;
 };

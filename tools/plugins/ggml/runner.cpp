@@ -41,6 +41,14 @@ bool applies_a_weight(const ggml_cgraph* graph, int index) {
          weight->ne[0] == norm->ne[0] && ggml_is_contiguous(weight);
 }
 
+// Prompts seldom repeat, and their launches hide behind their work.
+bool has_few_tokens(const ggml_cgraph* graph) {
+  constexpr int64_t kMostTokens = 64;
+  return std::ranges::none_of(std::span(graph->nodes, graph->n_nodes), [](const ggml_tensor* node) {
+    return node->op == GGML_OP_MUL_MAT && ggml_nrows(node) > kMostTokens;
+  });
+}
+
 }  // namespace
 
 int Runner::run_from(const ggml_cgraph* graph, int index) {
@@ -75,20 +83,35 @@ int Runner::run_from(const ggml_cgraph* graph, int index) {
   return index;
 }
 
-void Runner::run(const ggml_cgraph* graph) {
-  queue_.device().check_reports();
-  queue_.start_graph();
-  products_.forget_rounded();
-  attention_.start_graph();
+void Runner::run_nodes(const ggml_cgraph* graph) {
   for (int index = 0; index < graph->n_nodes; ++index) {
     const ggml_tensor* node = graph->nodes[index];
     if (!computes(node)) continue;
     try {
       if (const char* obstacle = obstacle_to(node)) throw std::invalid_argument(obstacle);
+      queue_.start_node(node);
       index = run_from(graph, index);
+    } catch (const NodeError&) {
+      throw;
     } catch (const std::exception& error) {
-      throw std::runtime_error(name_of_operation(node) + " (" + node->name + "): " + error.what());
+      throw NodeError(node, error);
     }
+  }
+}
+
+void Runner::run(const ggml_cgraph* graph) {
+  queue_.device().check_reports();
+  queue_.start_graph(has_few_tokens(graph));
+  products_.forget_rounded();
+  attention_.start_graph();
+  try {
+    run_nodes(graph);
+    queue_.end_graph();
+  } catch (...) {
+    // Cells may count as rounded by calls that never ran.
+    queue_.drop_calls();
+    attention_.forget_pages();
+    throw;
   }
 }
 

@@ -16,6 +16,7 @@ class Runner {
   void run(const ggml_cgraph* graph);
 
  private:
+  void run_nodes(const ggml_cgraph* graph);
   // Gives the index of the last node that it ran.
   int run_from(const ggml_cgraph* graph, int index);
 

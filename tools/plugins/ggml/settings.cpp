@@ -25,6 +25,7 @@ Settings read_settings() {
   read.strict = is_on("ISOBIT_GGML_STRICT", "0", "1");
   read.integer_route = is_on("ISOBIT_GGML_INTEGER_ROUTE", "0", "1");
   read.save_memory = is_on("ISOBIT_GGML_SAVE_MEMORY", "0", "1");
+  read.graphs = !is_on("ISOBIT_GGML_NO_GRAPHS", "0", "1");
   if (is_on("ISOBIT_GGML_PRECISION", "standard", "high")) read.precision = ISOBIT_PRECISION_HIGH;
   read.tuning_file = variable("ISOBIT_GGML_TUNING");
   return read;

@@ -11,6 +11,7 @@ struct Settings {
   bool strict = false;
   bool integer_route = false;
   bool save_memory = false;
+  bool graphs = true;
   isobit_precision precision = ISOBIT_PRECISION_STANDARD;
   std::string tuning_file;
   // Why they cannot be used. Were loading to fail for it, llama.cpp would go on without us.

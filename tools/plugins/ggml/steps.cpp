@@ -82,7 +82,7 @@ const char* obstacle_on_rows(const ggml_tensor* node) {
   }
 }
 
-void run_arithmetic(const Queue& queue, const ggml_tensor* node) {
+void run_arithmetic(Queue& queue, const ggml_tensor* node) {
   const ggml_tensor* x = node->src[0];
   const ggml_tensor* other = node->src[1];
   isobit_arithmetic_args args{.batches = node->ne[3],
@@ -104,6 +104,26 @@ void run_arithmetic(const Queue& queue, const ggml_tensor* node) {
   ISOBIT_GGML_STRIDES(args, other, other);
   ISOBIT_GGML_STRIDES(args, y, node);
   queue.call(isobit_arithmetic, args);
+}
+
+bool is_apart_or_in_place(const ggml_tensor* written, const ggml_tensor* read) {
+  return !overlap(written, read) ||
+         (written->data == read->data && read->type == written->type && ggml_is_contiguous(read));
+}
+
+// By isobit_rms_norm's rules on overlap. What is written is dense, and has the shape of the rows.
+bool can_share_a_call(const NormNodes& nodes) {
+  const ggml_tensor* y = nodes.multiply != nullptr ? nodes.multiply : nodes.norm;
+  const ggml_tensor* weight = nodes.multiply != nullptr ? nodes.multiply->src[1] : nullptr;
+  if (weight != nullptr && overlap(y, weight)) return false;
+  const ggml_tensor* sum = nodes.add;
+  if (sum == nullptr) return is_apart_or_in_place(y, nodes.norm->src[0]);
+  if (overlap(y, sum) || (weight != nullptr && overlap(sum, weight))) return false;
+  const auto suits = [&](const ggml_tensor* read) {
+    return is_apart_or_in_place(y, read) && is_apart_or_in_place(sum, read);
+  };
+  return suits(sum->src[0]) && suits(sum->src[1]) &&
+         !(overlap(y, sum->src[0]) && overlap(y, sum->src[1]));
 }
 
 }  // namespace
@@ -137,7 +157,7 @@ Args Steps::on_rows(const ggml_tensor* node) {
   return args;
 }
 
-isobit_status Steps::normalize(const NormNodes& nodes, const ggml_tensor* next) {
+void Steps::normalize(const NormNodes& nodes, const ggml_tensor* next) {
   const ggml_tensor* out = nodes.multiply != nullptr ? nodes.multiply : nodes.norm;
   auto args = on_rows<isobit_rms_norm_args>(nodes.add != nullptr ? nodes.add : nodes.norm);
   args.eps = float_parameter(nodes.norm, 0);
@@ -161,15 +181,14 @@ isobit_status Steps::normalize(const NormNodes& nodes, const ggml_tensor* next) 
     args.weight_offset = -0.0F;  // Adding +0 would change a weight of -0.
   }
   products_.ask_to_round(args, out, next);
-  const isobit_status status = isobit_rms_norm(queue_.context().get(), &args, queue_.stream());
-  if (status == ISOBIT_OK && args.rounded != nullptr) products_.note_rounded(out, args.precision);
-  return status;
+  queue_.call(isobit_rms_norm, args);
+  if (args.rounded != nullptr) products_.note_rounded(out, args.precision);
 }
 
 bool Steps::run_together(const NormNodes& nodes, const ggml_tensor* next) {
-  const isobit_status status = normalize(nodes, next);
-  if (status != ISOBIT_INVALID_ARGUMENT) check(status);
-  return status == ISOBIT_OK;
+  if (!can_share_a_call(nodes)) return false;
+  normalize(nodes, next);
+  return true;
 }
 
 void Steps::activate(const ggml_tensor* node, const ggml_tensor* next) {
@@ -198,7 +217,7 @@ void Steps::run(const ggml_tensor* node, const ggml_tensor* next) {
   if (activation_of(node) != 0) return activate(node, next);
   switch (node->op) {
     case GGML_OP_RMS_NORM:
-      return check(normalize({.norm = node}, next));
+      return normalize({.norm = node}, next);
     case GGML_OP_SUM_ROWS:
       return queue_.call(isobit_sum_rows, on_rows<isobit_sum_rows_args>(node));
     case GGML_OP_SCALE: {

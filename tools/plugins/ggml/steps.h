@@ -29,7 +29,7 @@ class Steps {
   bool run_together(const NormNodes& nodes, const ggml_tensor* next);
 
  private:
-  isobit_status normalize(const NormNodes& nodes, const ggml_tensor* next);
+  void normalize(const NormNodes& nodes, const ggml_tensor* next);
   void activate(const ggml_tensor* node, const ggml_tensor* next);
   // The fields that most calls on rows share.
   template <class Args>

@@ -1,5 +1,9 @@
 #include "weights.h"
 
+#include <array>
+#include <map>
+#include <mutex>
+
 #include "settings.h"
 
 namespace isobit::ggml {
@@ -36,14 +40,7 @@ isobit_linear_format format_of(ggml_type type) {
   }
 }
 
-}  // namespace
-
-bool has_format(ggml_type type) { return format_of(type) != 0; }
-
-std::optional<isobit_linear_weight> describe_weight(const ggml_tensor* tensor) {
-  if (!has_format(tensor->type) || tensor->ne[3] != 1 || !ggml_is_contiguous(tensor)) {
-    return std::nullopt;
-  }
+std::optional<isobit_linear_weight> make_description(const ggml_tensor* tensor) {
   // GGUF files keep routers in f32, since a small error there changes the experts.
   const bool is_f32 = tensor->type == GGML_TYPE_F32;
   const isobit_linear_weight weight{
@@ -58,9 +55,25 @@ std::optional<isobit_linear_weight> describe_weight(const ggml_tensor* tensor) {
   return weight;
 }
 
+}  // namespace
+
+bool has_format(ggml_type type) { return format_of(type) != 0; }
+
+const isobit_linear_weight* describe_weight(const ggml_tensor* tensor) {
+  if (!has_format(tensor->type) || tensor->ne[3] != 1 || !ggml_is_contiguous(tensor))
+    return nullptr;
+  static std::mutex mutex;
+  static std::map<std::array<int64_t, 4>, std::optional<isobit_linear_weight>> known;
+  const std::scoped_lock lock(mutex);
+  const auto [found, is_new] =
+      known.try_emplace({tensor->type, tensor->ne[0], tensor->ne[1], tensor->ne[2]});
+  if (is_new) found->second = make_description(tensor);
+  return found->second ? &*found->second : nullptr;
+}
+
 void pack(const Context& context, const ggml_tensor* tensor, const void* source, void* packed,
           isobit_stream stream) {
-  const isobit_linear_weight weight = describe_weight(tensor).value();
+  const isobit_linear_weight& weight = *describe_weight(tensor);
   isobit_linear_pack_args args{.values_dtype = dtype_of(tensor),
                                .packed = packed,
                                .packed_bytes = linear_packed_bytes(weight)};

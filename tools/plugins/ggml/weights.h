@@ -8,8 +8,9 @@ namespace isobit::ggml {
 // Whether isobit_linear takes weights of this type.
 bool has_format(ggml_type type);
 
-// Nothing for a tensor that cannot be packed. A third dimension counts experts.
-std::optional<isobit_linear_weight> describe_weight(const ggml_tensor* tensor);
+// Null for a tensor that cannot be packed. A third dimension counts experts. Each kind and shape
+// has one description, which stays until the process ends.
+const isobit_linear_weight* describe_weight(const ggml_tensor* tensor);
 
 // `source` has the tensor's bytes as ggml lays them out, in the context's memory.
 void pack(const Context& context, const ggml_tensor* tensor, const void* source, void* packed,
