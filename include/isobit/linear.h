@@ -22,8 +22,7 @@ enum {
   ISOBIT_LINEAR_GGML_Q4_0 = 6,
   ISOBIT_LINEAR_GGML_IQ4_NL = 7,
   ISOBIT_LINEAR_GGML_MXFP4 = 8,
-  /* 16 plus ggml's number for the type. These seven have not run on a GPU, and until they have,
-   * their packed bytes and the bits of their products are provisional. */
+  /* 16 plus ggml's number for the type. */
   ISOBIT_LINEAR_GGML_Q4_1 = 19,
   ISOBIT_LINEAR_GGML_Q5_0 = 22,
   ISOBIT_LINEAR_GGML_Q5_1 = 23,

@@ -51,7 +51,7 @@ ISOBIT_API isobit_status isobit_lut_dequantize(const isobit_context* context,
 typedef int32_t isobit_ggml_type;
 enum {
   ISOBIT_GGML_Q4_0 = 2,
-  ISOBIT_GGML_Q4_1 = 3, /* From here to Q6_K, the kernel has not run on a GPU. */
+  ISOBIT_GGML_Q4_1 = 3,
   ISOBIT_GGML_Q5_0 = 6,
   ISOBIT_GGML_Q5_1 = 7,
   ISOBIT_GGML_Q8_0 = 8,
