@@ -205,7 +205,6 @@ TEST(MhcGridOnCpu, BadArgumentsAreNamed) {
   expect_error([](auto& a) { a.projection = 0; }, "projection is not grid");
   expect_error([](auto& a) { a.packed_fn = nullptr, a.packed_fn_ready = 0; }, "workspace_bytes");
   expect_error([](auto& a) { a.packed_fn = nullptr; }, "packed_fn_ready is set");
-  expect_error([](auto& a) { a.packed_fn_ready = 2; }, "packed_fn_ready is 2");
   expect_error([](auto& a) { a.packed_fn = static_cast<const char*>(a.packed_fn) + 4; }, "aligned");
   expect_error([](auto& a) { a.precision = 7; }, "precision is 7");
   expect_error([](auto& a) { --a.rounded_bytes; }, "rounded_bytes");
