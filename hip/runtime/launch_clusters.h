@@ -23,10 +23,10 @@ const GpuKernel& kernel_of_variant() {
 #endif
 
 // How many clusters of `blocks` run at once, one block to a multiprocessor. With 0, none may be
-// launched.
+// launched. PTX leaves a send undefined in a cluster of one block.
 template <class Op, int kVariant, class Kernel>
 int resident_clusters(const Device& device, int blocks) {
-  if (blocks > kMaxClusterBlocks) return 0;
+  if (blocks < 2 || blocks > kMaxClusterBlocks) return 0;
   const int most = std::max(1, device.multiprocessors / blocks);
 #if ISOBIT_SIMULATED
   return most;

@@ -14,14 +14,14 @@ struct Mailbox {
   platform::Gate gate;
 };
 
-// body(mailbox) runs in two clusters of three blocks.
+// body(mailbox) runs in two clusters.
 template <class Body>
-void run_in_clusters(const Body& body) {
+void run_in_clusters(const Body& body, int blocks = 3) {
   const Context context({.backend = ISOBIT_BACKEND_SIM32});
   const auto run = [](const void* erased, void* shared) {
     (*static_cast<const Body*>(erased))(*static_cast<Mailbox*>(shared));
   };
-  sim::run_clusters(context.get()->device, {3, 2}, {run, &body, 32, sizeof(Mailbox)});
+  sim::run_clusters(context.get()->device, {blocks, 2}, {run, &body, 32, sizeof(Mailbox)});
 }
 
 // Each block sends its number to the next, or `offset` places past that, and gives what it then
@@ -58,6 +58,23 @@ TEST(Clusters, MisuseIsReported) {
     __syncthreads();
   };
   EXPECT_TRUE(contains(error_of([&] { run_in_clusters(part_ways); }), "wait at another"));
+  // Those that pass the block's barrier do so after block 0 has ended.
+  const auto too_late = [](Mailbox& own) {
+    if (threadIdx.x == 0) platform::set_up(own.gate, 2);
+    platform::sync_cluster();
+    if (blockIdx.x == 0) return;
+    __syncthreads();
+    if (threadIdx.x == 0) platform::arrive_in(0, own.gate);
+  };
+  EXPECT_TRUE(contains(error_of([&] { run_in_clusters(too_late); }), "has ended"));
+  const auto to_itself = [](Mailbox& own) {
+    if (threadIdx.x != 0) return;
+    platform::set_up(own.gate, 1);
+    platform::arrive_and_expect(own.gate, 16);
+    platform::send(0, own.letter, {}, own.gate);
+    platform::await_sent(own.gate, 0);
+  };
+  EXPECT_TRUE(contains(error_of([&] { run_in_clusters(to_itself, 1); }), "cluster of one block"));
 }
 
 }  // namespace

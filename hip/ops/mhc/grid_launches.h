@@ -8,7 +8,7 @@
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
 
-// False if a row is too long for a cluster, or the GPU has no room for one.
+// False if a row is too short or too long for a cluster, or the GPU has no room for one.
 template <class Op, int kVariant, class Format>
 bool launch_in_clusters(const Call& call, StagedParams params) {
   using Kernel = StagedKernel<Format, true>;

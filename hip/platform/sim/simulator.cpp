@@ -52,10 +52,17 @@ class Scheduler {  // NOLINT(bugprone-random-generator-seed): seeded for each gr
   [[nodiscard]] int current() const { return current_; }
 
   void* in_block(unsigned block, void* own) {
-    if (block < shared_.size())
-      return shared_[block].get() + (static_cast<char*>(own) - own_shared());
-    report("names a block that is not in its cluster", current_);
-    return own;
+    if (block >= shared_.size()) {
+      report("names a block that is not in its cluster", current_);
+      return own;
+    }
+    if (shared_.size() == 1) report("sends in a cluster of one block", current_);
+    const size_t size = kernel_->threads;
+    const auto has_returned = [](const Thread& each) { return each.state == State::kReturned; };
+    if (std::ranges::all_of(std::span(threads_).subspan(block * size, size), has_returned)) {
+      report("names a block that has ended", current_);
+    }
+    return shared_[block].get() + (static_cast<char*>(own) - own_shared());
   }
 
   [[nodiscard]] int wave_size() const { return wave_size_; }

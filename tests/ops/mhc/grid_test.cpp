@@ -110,7 +110,7 @@ TEST_P(MhcGrid, RandomOptionsMatchTheModelUnderEveryVariant) {
   for (int trial = 0; trial < 12; ++trial) {
     const bool tuned = trial >= 3;
     MhcSpec spec{kOperators[trial % 3], random.between(1, 10), tuned ? 4 : random.between(1, 8)};
-    spec.hidden = tuned ? 64 * random.between(1, 9) : random.between(1, 300);
+    spec.hidden = tuned ? 64 * random.between(7, 15) : random.between(1, 300);
     spec.type = trial / 3 % 3 == 0 ? "F16" : "BF16";
     spec.values = random.between(0, 1) == 0 ? MhcValues::kRowScaled : MhcValues::kPlain;
     spec.norm_type = kNorms[trial / 3 % 3 == 0 ? trial % 2 : random.between(0, 2)];

@@ -216,6 +216,13 @@ std::vector<Recipe> mhc_conformance_cases(const std::string& op) {
        .sinkhorn_iters = 2,
        .grid = true,
        .rounded = "high"},
+      // A cluster takes only rows that need two blocks.
+      {.tokens = 2,
+       .hidden = 576,
+       .type = "F16",
+       .shifted = true,
+       .sinkhorn_iters = 1,
+       .grid = true},
       {.tokens = 2,
        .streams = 3,
        .hidden = 333,
