@@ -56,7 +56,9 @@ bool multiply_in_clusters(const Call& call, const Product& product, int items) {
   using Kernel = RingKernel<kCoding, RingShape{kWhole.slots, kWhole.teams, kWhole.across, 1, true}>;
   if (product.is_grouped() || items == 0 || product.weight.chunks() < 4 * kWhole.teams)
     return false;
-  for (int splits = kMostSplits; splits > 1; --splits) {
+  // With many rows, two blocks spend more on exchanging their sums than they save on a short K.
+  const int least = product.rows > 8 && product.weight.chunks() < 64 ? 3 : 2;
+  for (int splits = kMostSplits; splits >= least; --splits) {
     if (items <= call.device.multiprocessors / splits &&
         items <= platform::resident_clusters<Op, kVariant, Kernel>(call.device, splits)) {
       platform::launch_clusters<Op, kVariant, Kernel>(call, {splits, items}, product);
