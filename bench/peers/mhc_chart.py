@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-PANELS = {"pre": "mhc_pre", "post": "mhc_post", "post_pre": "mhc_post_pre (peers: two calls)"}
+PANELS = {"pre": "mhc_pre", "post": "mhc_post", "post_pre": "mhc_post_pre"}
 WIDTH, HEIGHT, LEFT, TOP, GAP = 280, 300, 56, 52, 28
 MOST_TOKENS, MOST_US = 16384, 10000
 TOKENS = [1, 16, 64, 256, 1024, 4096, 16384]
@@ -43,7 +43,10 @@ def all_series(report: dict[str, Any]) -> list[Series]:
         if (row["hidden"], row["form"]) == (4096, "plain"):
             times.setdefault(row["who"], {}).setdefault(row["op"], {})[row["tokens"]] = row["us"]
             floor.setdefault(row["op"], {})[row["tokens"]] = row["bytes"] / report["bytes_per_us"]
-    series = [Series("isobit", stroke("#0050a0", 3), times.pop("isobit"))]
+    series = [
+        Series("isobit, on the grid", stroke("#0050a0", 3), times.pop("isobit grid")),
+        Series("isobit, default", stroke("#0050a0"), times.pop("isobit")),
+    ]
     post = times.get("FlashInfer", {}).get("post", {})
     for label, earlier in EARLIER_PRE.items():
         times[label] = {"pre": dict(zip(TOKENS, earlier, strict=True))}
