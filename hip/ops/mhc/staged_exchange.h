@@ -105,11 +105,11 @@ class StagedExchange {
     const auto& first = shared_.sums[tile & 1][own * kSliceChunks];
     const float* start =
         four < kSquares ? &first.rows[member][4 * four] : &first.squares[member & 4];
+    constexpr size_t kChunkFloats = sizeof first / sizeof(float);
     float terms[4][kSliceChunks];
     ISOBIT_UNROLL
     for (int c = 0; c < kSliceChunks; ++c) {
-      const Floats<4> sums =
-          floats_of(platform::load_aligned<Vector>(start + c * sizeof first / sizeof(float)));
+      const Floats<4> sums = floats_of(platform::load_aligned<Vector>(start + c * kChunkFloats));
       ISOBIT_UNROLL
       for (int k = 0; k < 4; ++k) terms[k][c] = sums.at[k];
     }
