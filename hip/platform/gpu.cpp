@@ -71,7 +71,7 @@ void launch_on_gpu(const Device& device, isobit_stream stream, const GpuKernel& 
   launch_grid(device, stream, kernel, grid, false, params);
 }
 
-// A model asks the same question at every layer, so each thread keeps its last answer.
+// A model asks the same questions at every layer, so each thread keeps its answers.
 int clusters_on_gpu(const Device& device, const GpuKernel& kernel, int blocks) {
   thread_local std::map<std::tuple<int, const GpuKernel*, int>, int> answers;
   const std::tuple question{device.index, &kernel, blocks};
