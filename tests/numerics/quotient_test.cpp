@@ -1,0 +1,91 @@
+// The quotient from fmas, against the host's own division.
+#include "numerics/quotient.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <random>
+
+namespace isobit::test {
+namespace {
+
+using numerics::float_of, numerics::moderate_quotient;
+
+TEST(Quotient, TheReciprocalsAreAsCloseAsTheyClaimForEverySignificand) {
+  int wrong = 0;
+  for (uint32_t fraction = 0; fraction < 1U << 23; ++fraction) {
+    // From 2^-100 to 2^100, in turn.
+    const float divisor = float_of((27 + fraction % 200) << 23 | fraction);
+    const numerics::Reciprocals found = numerics::reciprocals_of(divisor);
+    const auto error = [&](double inverse) { return std::abs(inverse * divisor - 1); };
+    const bool holds =
+        error(found.rough) < 0x1p-17 && error(found.close) < 0x1p-23 && found.exact == 1 / divisor;
+    wrong += holds ? 0 : 1;
+  }
+  EXPECT_EQ(wrong, 0);
+}
+
+// a / b is nearest to a tie where a 2^k is next to an odd multiple of b.
+TEST(Quotient, RoundsTheHardestCasesCorrectly) {
+  std::mt19937 random(5);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
+  int tried = 0;
+  int wrong = 0;
+  for (int trial = 0; trial < 100000; ++trial) {
+    const uint32_t b = trial < 64 ? (1U << 24) - 1 - 2 * trial : (1U << 23 | random() >> 9 | 1);
+    uint32_t inverse = b;  // Modulo 2^32.
+    for (int step = 0; step < 4; ++step) inverse *= 2 - b * inverse;
+    for (const int64_t miss : {-3, -1, 1, 3}) {
+      for (const int k : {24, 25}) {
+        const int64_t odd = 1 << 24 | ((static_cast<uint32_t>(miss) * inverse) & ((1U << 25) - 1));
+        const int64_t a = (odd * b - miss) >> k;
+        if (a << k != odd * b - miss || a >= 1 << 24) continue;
+        const float dividend = std::ldexp(static_cast<float>(a), -24 - trial % 96);
+        const float divisor = std::ldexp(static_cast<float>(b), -21 - trial % 7);
+        wrong += moderate_quotient(dividend, divisor) == dividend / divisor ? 0 : 1;
+        ++tried;
+      }
+    }
+  }
+  EXPECT_GT(tried, 100000);
+  EXPECT_EQ(wrong, 0);
+}
+
+TEST(Quotient, ANanPassesThrough) {
+  EXPECT_TRUE(std::isnan(moderate_quotient(NAN, 1)));
+  EXPECT_TRUE(std::isnan(moderate_quotient(1, NAN)));
+}
+
+// The smallest entry in the Sinkhorn steps of a softmax that is 0 wherever `pattern` is.
+double smallest_sinkhorn_entry(unsigned pattern, double eps) {
+  std::array<double, 16> entries{};
+  for (int k = 0; k < 16; ++k) {
+    entries[k] = (pattern >> k & 1) / double(__builtin_popcount(pattern >> (k & 12) & 15)) + eps;
+  }
+  double smallest = 1;
+  for (int step = 0; step < 100; ++step) {
+    const auto line = [&](int k) { return step % 2 == 0 ? k % 4 : k / 4; };
+    std::array sums{eps, eps, eps, eps};
+    for (int k = 0; k < 16; ++k) sums[line(k)] += entries[k];
+    for (int k = 0; k < 16; ++k) smallest = std::min(smallest, entries[k] /= sums[line(k)]);
+  }
+  return smallest;
+}
+
+// mHC's kernels rely on this bound. Its rows are in order, which leaves out only their
+// permutations.
+TEST(Quotient, SinkhornKeepsItsEntriesModerate) {
+  constexpr double kEps = 0x1p-36;
+  double smallest = 1;
+  for (unsigned pattern = 0; pattern < 1U << 16; ++pattern) {
+    const std::array rows{pattern & 15, pattern >> 4 & 15, pattern >> 8 & 15, pattern >> 12};
+    if (rows[0] == 0 || !std::ranges::is_sorted(rows)) continue;
+    smallest = std::min(smallest, smallest_sinkhorn_entry(pattern, kEps));
+  }
+  EXPECT_GT(smallest, kEps * kEps * 0x1p-10);
+  EXPECT_LT(smallest, kEps * 0x1p-10);  // The patterns do drive entries down.
+}
+
+}  // namespace
+}  // namespace isobit::test
