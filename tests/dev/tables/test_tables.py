@@ -11,7 +11,7 @@ sys.path.insert(0, str(SCRIPTS))
 import tables  # noqa: E402
 
 import files  # noqa: E402
-from derive_tables import choose  # noqa: E402
+from derive_tables import choose, is_offered  # noqa: E402
 from resources import Kernel, resident_threads  # noqa: E402
 
 
@@ -106,6 +106,16 @@ class Derive(unittest.TestCase):
         for wanted in ["fine", "starves", "generic"]:
             self.assertEqual(choose(ranking, here, reference), wanted)
             del here[wanted]
+
+    def test_a_variant_is_offered_only_where_it_is_built(self):
+        for kib, only_on, expected in [
+            (64, "", ["sm_80", "sm_90", "gfx942"]),
+            (120, "", ["sm_80", "sm_90"]),
+            (64, "sm_90", ["sm_90"]),
+        ]:
+            variant = {"shared_bytes": kib << 10, "only_on": only_on}
+            offered = [a for a in ("sm_80", "sm_90", "gfx942") if is_offered(variant, a)]
+            self.assertEqual(offered, expected)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import tables
 
@@ -22,6 +23,12 @@ REFERENCE = "sm_90"
 ORIGIN = "derived from register use, shared memory and wave size; not measured"
 
 ByVariant = dict[str, list[Kernel]]
+
+
+def is_offered(variant: dict[str, Any], architecture: str) -> bool:
+    """Any other is compiled as a trap, which would seem to fit well."""
+    has_room: bool = variant["shared_bytes"] <= shared_limit(architecture)
+    return has_room and variant["only_on"] in ("", architecture)
 
 
 def choose(ranking: list[str], here: ByVariant, reference: ByVariant) -> str:
@@ -58,11 +65,9 @@ def main() -> None:
 
     def variants(architecture: str, op: str) -> ByVariant:
         listed = operators[op]["variants"]
-        limit = shared_limit(architecture)
         found: ByVariant = {}
         for kernel in kernels[architecture]:
-            # A variant that needs more shared memory than the GPU has is compiled as a trap.
-            if kernel.op == op and listed[kernel.variant]["shared_bytes"] <= limit:
+            if kernel.op == op and is_offered(listed[kernel.variant], architecture):
                 found.setdefault(listed[kernel.variant]["name"], []).append(kernel)
         return found
 

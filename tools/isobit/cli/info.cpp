@@ -41,7 +41,9 @@ Json describe_operator(const Context& context, int index) {
                {"digests", Json::object()},
                {"table", Json::object()}};
   for (const VariantBase& variant : op.variants) {
-    json["variants"].push_back({{"name", variant.name}, {"shared_bytes", variant.shared_bytes}});
+    json["variants"].push_back({{"name", variant.name},
+                                {"shared_bytes", variant.shared_bytes},
+                                {"only_on", variant.only_on}});
   }
   for (const tools::Digest& digest : tools::adapter_for(op.name).digests) {
     if (!tools::matches(std::string(op.name), std::string(digest.name))) continue;
