@@ -31,6 +31,15 @@ ISOBIT_DEVICE void prefetch_to_l2([[maybe_unused]] const void* address,
 #endif
 }
 
+// Gives other waves' loads a start of this many cycles. It does nothing on AMD, where it has not
+// been timed.
+ISOBIT_DEVICE void hold_back([[maybe_unused]] uint32_t cycles) {
+#if ISOBIT_NVIDIA_CODE
+  const auto start = static_cast<uint32_t>(clock());
+  while (static_cast<uint32_t>(clock()) - start < cycles) continue;
+#endif
+}
+
 // Lets the next kernel's warm_up start. Its run still waits for this one, and so for all before it.
 // An entry point calls this when its turn comes, and a short kernel's warm_up may do so sooner.
 ISOBIT_DEVICE void let_next_kernel_warm_up() {

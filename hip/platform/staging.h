@@ -39,6 +39,17 @@ class StagedCopies {
 #endif
   }
 
+  // Also brings the rest of its 128 bytes into the cache, for another wave's copy.
+  ISOBIT_DEVICE void start_with_line(Vector& target, const void* source) {
+#if ISOBIT_NVIDIA_CODE
+    const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(&target));
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(address), "l"(source)
+                 : "memory");
+#else
+    start(target, source);
+#endif
+  }
+
   ISOBIT_DEVICE void end_group() {
 #if ISOBIT_NVIDIA_CODE
     asm volatile("cp.async.commit_group;" ::: "memory");

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "device/vectors.h"
+#include "device/runs.h"
 #include "ops/mhc/steps.h"
 #include "platform/prefetch.h"
 #include "platform/staging.h"
@@ -12,7 +12,7 @@
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
 
-// Each team works out `pre` for itself, which is quicker than waiting for one that does.
+// With a slice in each lane, this needs few registers.
 ISOBIT_DEVICE Floats<4> collapse_gates(const PreProblem& problem, int64_t token) {
   const unsigned row = threadIdx.x % kStreams;
   const float scale = problem.scale[0];
@@ -57,15 +57,16 @@ class LayerRuns {
     column_ = first_slice * kSliceColumns + static_cast<int>(threadIdx.x % kTeam) * kNormRunColumns;
   }
 
-  // With `needs_gates`, works them out while the loads are in flight.
-  ISOBIT_DEVICE void collapse(Floats<4>& gates, bool needs_gates) {
+  // Asks for the gates while the loads are in flight.
+  template <class GetGates>
+  ISOBIT_DEVICE void collapse(const GetGates& get_gates) {
     Vector streams[kSlices][kStreams];
     ISOBIT_UNROLL
     for (int s = 0; s < kSlices; ++s) {
       ISOBIT_UNROLL
       for (int i = 0; i < kStreams; ++i) streams[s][i] = load(problem_.residual, i, s);
     }
-    if (needs_gates) gates = collapse_gates(problem_, token_);
+    const Floats<4> gates = get_gates();
     ISOBIT_UNROLL
     for (int s = 0; s < kSlices; ++s) runs_[s] = collapse_streams<Format>(streams[s], gates);
   }
@@ -84,23 +85,19 @@ class LayerRuns {
 
   // Of the whole slice. Every lane of the team gets it.
   [[nodiscard]] ISOBIT_DEVICE float sum_of_squares(int s) const {
-    const auto values = unpack<Format>(runs_[s]);
-    float chain = 0;
-    ISOBIT_UNROLL
-    for (const float value : values.at) chain = __builtin_fmaf(value, value, chain);
+    const float chain = squares_of_run<Format>(runs_[s]);
     return sum_lanes<kTeam>(exists(s) ? chain : 0.F);
   }
 
-  ISOBIT_DEVICE void normalise(float rstd) {
-    ISOBIT_UNROLL
-    for (int s = 0; s < kSlices; ++s) {
-      if (!exists(s)) continue;
-      const auto weights = norm_weights(column_ + s * kStride);
-      auto values = scaled(rstd, unpack<Format>(runs_[s]));
-      ISOBIT_UNROLL
-      for (int k = 0; k < kNormRunColumns; ++k) values.at[k] *= weights.at[k];
-      runs_[s] = pack<Format, Vector>(values);
-    }
+  [[nodiscard]] ISOBIT_DEVICE device::RunBits norm_weights(int s) const {
+    const auto* vectors = static_cast<const Vector*>(problem_.norm_weight);
+    const unsigned run = exists(s) ? static_cast<unsigned>(column_ + s * kStride) / 8 : 0;
+    if (problem_.norm_dtype != ISOBIT_F32) return {vectors[run]};
+    return {vectors[2 * run], vectors[2 * run + 1]};
+  }
+
+  ISOBIT_DEVICE void normalise(int s, float rstd, const device::RunBits& weights) {
+    runs_[s] = normalise_run<Format>(runs_[s], rstd, widen(weights));
   }
 
  private:
@@ -120,13 +117,9 @@ class LayerRuns {
     return exists(s) ? platform::load_vector<kReuse>(place(rows, stream, s)) : Vector{};
   }
 
-  [[nodiscard]] ISOBIT_DEVICE Floats<kNormRunColumns> norm_weights(unsigned column) const {
-    const auto* vectors = static_cast<const Vector*>(problem_.norm_weight);
-    if (problem_.norm_dtype != ISOBIT_F32) return unpack<Format>(Vector(vectors[column / 8]));
-    const Floats<4> low = floats_of(vectors[column / 4]);
-    const Floats<4> high = floats_of(vectors[column / 4 + 1]);
-    return {{low.at[0], low.at[1], low.at[2], low.at[3], high.at[0], high.at[1], high.at[2],
-             high.at[3]}};
+  [[nodiscard]] ISOBIT_DEVICE Floats<kNormRunColumns> widen(const device::RunBits& bits) const {
+    if (problem_.norm_dtype != ISOBIT_F32) return unpack<Format>(bits.low);
+    return __builtin_bit_cast(Floats<kNormRunColumns>, bits);
   }
 
   const PreProblem& problem_;
@@ -159,7 +152,7 @@ ISOBIT_DEVICE void collapse_in_team(const PreProblem& problem, int64_t token) {
     runs.move_to(slice);
     if (slice + kSlices < problem.slices())
       prefetch_slices(problem, token, slice + kSlices, kSlices);
-    runs.collapse(gates, slice == 0);
+    runs.collapse([&] { return slice == 0 ? gates = collapse_gates(problem, token) : gates; });
     runs.store();
     if (!has_norm) continue;
     ISOBIT_UNROLL
@@ -174,7 +167,8 @@ ISOBIT_DEVICE void collapse_in_team(const PreProblem& problem, int64_t token) {
   for (int slice = 0; slice < problem.slices(); slice += kSlices) {
     runs.move_to(slice);
     runs.read_back();
-    runs.normalise(rstd);
+    ISOBIT_UNROLL
+    for (int s = 0; s < kSlices; ++s) runs.normalise(s, rstd, runs.norm_weights(s));
     runs.store();
   }
 }

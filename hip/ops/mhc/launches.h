@@ -120,27 +120,35 @@ int launch_projection(const Call& call, const PostPreProblem& both) {
   return params.first_projected;
 }
 
+// The first `finished` tokens have their layer_input. With `is_collapsed`, all lack only the norm.
 template <class Op, int kVariant, class Format>
-void launch_finish(const Call& call, const PreProblem& problem, int collapsed) {
+void launch_finish(const Call& call, const PreProblem& problem, int finished, bool is_collapsed) {
   constexpr int kTeams = Op::kVariants[kVariant].finish_teams;
-  const bool only_gates = problem.pre_in != nullptr && problem.norm_weight == nullptr;
-  const int unfinished = only_gates ? 0 : static_cast<int>(problem.tokens) - collapsed;
+  const bool only_gates = is_collapsed && problem.norm_weight == nullptr;
+  const int unfinished = only_gates ? 0 : static_cast<int>(problem.tokens) - finished;
   // A small batch waits for its Sinkhorn iterations, so they all start first.
-  const bool is_small = problem.tokens <= int64_t{kFewTokens} * call.device.multiprocessors;
+  const bool is_small = problem.tokens <= int64_t{2} * kFewTokens * call.device.multiprocessors;
   const int gate_tokens = is_small ? kFewTokens : kTeams;
   const int64_t all_gate_blocks = problem.is_head() ? 0 : ceil_div(problem.tokens, gate_tokens);
   const int group_tokens = only_gates ? 0 : is_small ? unfinished : kTeams;
   const int64_t groups = group_tokens == 0 ? all_gate_blocks : ceil_div(unfinished, group_tokens);
   const auto gate_blocks = static_cast<unsigned>(ceil_div(all_gate_blocks, groups));
-  const FinishParams params{problem, unfinished, gate_blocks, gate_blocks + group_tokens, is_small};
-  platform::launch<Op, kVariant, FinishKernel<Format, kTeams>>(call, {groups * params.group_blocks},
-                                                               params);
+  const FinishParams params{problem,  unfinished,  gate_blocks, gate_blocks + group_tokens,
+                            is_small, is_collapsed};
+  const int64_t blocks = groups * params.group_blocks;
+  if constexpr (Op::kVariants[kVariant].is_for_grid()) {
+    using Crowded = FinishKernel<Format, kTeams, true>;
+    if (ceil_div(blocks, call.device.multiprocessors) == Crowded::kMinBlocks) {
+      return platform::launch<Op, kVariant, Crowded>(call, {blocks}, params);
+    }
+  }
+  platform::launch<Op, kVariant, FinishKernel<Format, kTeams>>(call, {blocks}, params);
 }
 
 template <class Op, int kVariant, class Format, bool kFused>
 void launch_tuned_pre(const Call& call, const PostPreProblem& both) {
   const int collapsed = launch_projection<Op, kVariant, Format, kFused>(call, both);
-  launch_finish<Op, kVariant, Format>(call, both.pre, collapsed);
+  launch_finish<Op, kVariant, Format>(call, both.pre, collapsed, both.pre.pre_in != nullptr);
   launch_rounding<Op>(call, both.pre);
 }
 

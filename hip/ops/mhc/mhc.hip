@@ -40,9 +40,9 @@ void launch_post_pre(const Call& call, const mhc::PostPreProblem& both) {
   mhc::with_kernel_types<Op>(call, both.pre.dtype, [&](auto format, auto variant) {
     using Format = decltype(format);
     constexpr int kVariant = decltype(variant)::value;
-    if constexpr (Op::kVariants[kVariant].is_for_grid) {
+    if constexpr (Op::kVariants[kVariant].is_for_grid()) {
       if (suits && both.pre.is_on_grid()) {
-        return mhc::launch_staged<Op, kVariant, Format>(call, both.post, both.pre, true);
+        return mhc::launch_on_grid<Op, kVariant, Format>(call, both.post, both.pre);
       }
     } else if constexpr (kVariant != kGeneric) {
       if (suits && !both.pre.is_on_grid())

@@ -11,13 +11,13 @@ namespace mhc {
 
 // By the size of the batch, counted in tokens of H = 4096.
 inline constexpr std::array kBatchLimits{32, 64, 128, 256, 2048, 6144};
-inline constexpr int kGridLimit = 512;
-inline constexpr auto kBatchClasses =
-    std::to_array<std::string_view>({"to-32", "to-64", "to-128", "to-256", "to-2048", "to-6144",
-                                     "larger", "grid-to-512", "grid-larger"});
+inline constexpr std::array kGridLimits{24, 512, 768};
+inline constexpr auto kBatchClasses = std::to_array<std::string_view>(
+    {"to-32", "to-64", "to-128", "to-256", "to-2048", "to-6144", "larger", "grid-to-24",
+     "grid-to-512", "grid-to-768", "grid-larger"});
 inline constexpr auto kCoarseClasses = std::to_array<std::string_view>({"to-32", "larger"});
-inline constexpr auto kHeadClasses =
-    std::to_array<std::string_view>({"to-32", "larger", "grid-to-512", "grid-larger"});
+inline constexpr auto kHeadClasses = std::to_array<std::string_view>(
+    {"to-32", "larger", "grid-to-24", "grid-to-512", "grid-to-768", "grid-larger"});
 
 }  // namespace mhc
 

@@ -1,22 +1,30 @@
 // Which row of a tuning table a call takes.
 #include <algorithm>
+#include <span>
 
 #include "ops/mhc/operators.h"
 
 namespace isobit {
 namespace {
 
+constexpr int kSlicesOf4096 = 4096 / mhc::kSliceColumns;
+
 int64_t tokens_of_4096(const mhc::Sizes& sizes) {
-  return ceil_div(sizes.tokens * sizes.slices(), 4096 / mhc::kSliceColumns);
+  return ceil_div(sizes.tokens * sizes.slices(), kSlicesOf4096);
 }
 
-int grid_class(const mhc::Sizes& sizes) { return tokens_of_4096(sizes) <= mhc::kGridLimit ? 0 : 1; }
+int class_within(std::span<const int> limits, int64_t tokens) {
+  return static_cast<int>(std::ranges::lower_bound(limits, tokens) - limits.begin());
+}
+
+// A longer row counts for no more, since its clusters leave more multiprocessors idle.
+int grid_class(const mhc::Sizes& sizes) {
+  return class_within(mhc::kGridLimits, std::min(sizes.tokens, tokens_of_4096(sizes)));
+}
 
 int batch_class(const mhc::PreWork& work) {
-  constexpr auto& kLimits = mhc::kBatchLimits;
-  if (work.is_on_grid()) return int{kLimits.size()} + 1 + grid_class(work);
-  return static_cast<int>(std::ranges::lower_bound(kLimits, tokens_of_4096(work)) -
-                          kLimits.begin());
+  if (work.is_on_grid()) return int{mhc::kBatchLimits.size()} + 1 + grid_class(work);
+  return class_within(mhc::kBatchLimits, tokens_of_4096(work));
 }
 
 int coarse_class(const mhc::Sizes& sizes) { return tokens_of_4096(sizes) <= 32 ? 0 : 1; }

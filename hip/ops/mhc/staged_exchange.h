@@ -12,7 +12,7 @@ template <int kSlices>
 class StagedExchange {
   using Storage = StagedStorage<kSlices>;
   // A token's sums in a slice come in fours. The one after the rows has its squares.
-  static constexpr int kSquares = kStagedRows / 4;
+  static constexpr int kSquares = kTileRows / 4;
 
  public:
   ISOBIT_DEVICE StagedExchange(const StagedParams& params, Storage& shared)
@@ -32,7 +32,7 @@ class StagedExchange {
       platform::store_vector(work.slice_sums + (record * work.rows + 4 * four),
                              __builtin_bit_cast(Vector, sums));
     }
-    if (!Storage::kKeepersSquare && four == kSquares) {
+    if (four == kSquares) {
       work.slice_squares[record] = squares_among(sums, member);
     }
   }
@@ -67,7 +67,8 @@ class StagedExchange {
   // A lane gives one token's gate for one stream, and sums four neighbouring bins of its squares.
   ISOBIT_DEVICE void receive(int tile, float scale, float base) const {
     const auto& inbox = shared_.inboxes[stage_of(tile)];
-    const int member = lane() / kStreams;
+    // Lanes past the last token repeat it, which keeps their divisions off the slow path.
+    const int member = std::min(lane() / kStreams, params_.tokens_from(tile) - 1);
     const int stream = lane() % kStreams;
     shared_.summed().await_sent(tile);
     float bins[kBins];
@@ -91,7 +92,7 @@ class StagedExchange {
     // Bins that start at +0 differ from these only in never making -0.
     const float mix = mix_of(params_.pre, 0.F + device::sum_tree<kBins>(bins),
                              sum_lanes<kStreams>(device::sum_tree<4>(square_bins)));
-    shared_.tiles[stage_of(tile)].tokens[member].gates.word[stream] =
+    shared_.tiles[stage_of(tile)].tokens[lane() / kStreams].gates.word[stream] =
         numerics::bits_of(pre_of(params_.pre, __builtin_fmaf(mix, scale, base)));
     shared_.gated().reach(tile);
   }

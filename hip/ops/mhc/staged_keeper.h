@@ -30,7 +30,7 @@ class StagedKeeper {
     const int64_t first = StagedParams::first_token(tile) + first_member_;
     auto& stage = shared_.tiles[stage_of(tile)];
     platform::Gate& gate = shared_.filled().of(tile);
-    const float* pre_in = params_.pre.pre_in;
+    const float* pre_in = kSlices > 1 ? params_.pre.pre_in : nullptr;
     const uint32_t more = (params_.mixes ? bytes + sizeof(Vector) + sizeof stage.comb[0] : 0) +
                           (pre_in != nullptr ? sizeof(Vector) : 0);
     const unsigned char* source = post.residual.at(first, 0, start);
@@ -75,41 +75,19 @@ class StagedKeeper {
     }
   }
 
-  // Of the streams, to the workspace.
-  ISOBIT_DEVICE void write_squares(int tile, int own) const {
-    if (member(own) >= params_.tokens_from(tile)) return;
-    const auto& held = shared_.tiles[stage_of(tile)].tokens[member(own)];
-    float chains[device::kRun] = {};
-    ISOBIT_UNROLL
-    for (int i = 0; i < kStreams; ++i) {
-      const auto values = unpack<Format>(Vector(held.lines[i][own % kSlices * kTeam + lane()]));
-      ISOBIT_UNROLL
-      for (int k = 0; k < device::kRun; ++k) {
-        chains[k] = __builtin_fmaf(values.at[k], values.at[k], chains[k]);
-      }
-    }
-    const PreWork& work = params_.pre;
-    const float squares =
-        sum_lanes<kTeam>(has_run(tile, own) ? device::sum_tree<device::kRun>(chains) : 0);
-    if (lane() == 0) work.slice_squares[token(tile, own) * work.slices() + slice(own)] = squares;
+  // For a kernel that does not collapse.
+  ISOBIT_DEVICE void write_mixed(int tile, int own) const {
+    Vector streams[kStreams];
+    if (has_run(tile, own)) take_streams(tile, own, streams);
   }
 
-  // With mhc_post, the stage holds `out`. Gives zeros where there is no run.
+  // Gives zeros where there is no run.
   [[nodiscard]] ISOBIT_DEVICE Vector collapse(int tile, int own) const {
     if (!has_run(tile, own)) return {};
-    const auto& held = shared_.tiles[stage_of(tile)].tokens[member(own)];
     Vector streams[kStreams];
-    ISOBIT_UNROLL
-    for (int i = 0; i < kStreams; ++i) streams[i] = held.lines[i][own % kSlices * kTeam + lane()];
-    if (params_.mixes) {
-      const OutputRows& out = params_.post.out;
-      unsigned char* target = out.at(token(tile, own), 0, column(own));
-      ISOBIT_UNROLL
-      for (int j = 0; j < kStreams; ++j, target += out.stream_stride) {
-        platform::store_vector(target, streams[j]);
-      }
-    }
-    return collapse_streams<Format>(streams, floats_of(held.gates));
+    take_streams(tile, own, streams);
+    const Vector gates = shared_.tiles[stage_of(tile)].tokens[member(own)].gates;
+    return collapse_streams<Format>(streams, floats_of(gates));
   }
 
   // Every other lane ends with one slice's sum, and sends it to a block.
@@ -119,14 +97,7 @@ class StagedKeeper {
     if (first_member_ == 0 && lane() == 0) {
       platform::arrive_and_expect(gate, senders() * kTileTokens * sizeof(float));
     }
-    float chains[2] = {};
-    ISOBIT_UNROLL
-    for (int own = 0; own < 2; ++own) {
-      ISOBIT_UNROLL
-      for (const float value : unpack<Format>(runs[own]).at) {
-        chains[own] = __builtin_fmaf(value, value, chains[own]);
-      }
-    }
+    const float chains[] = {squares_of_run<Format>(runs[0]), squares_of_run<Format>(runs[1])};
     const int own = lane() % 2;
     float squares = own == 0 ? chains[0] : chains[1];
     squares += platform::shuffle_xor<kTeam>(own == 0 ? chains[1] : chains[0], 1);
@@ -141,21 +112,12 @@ class StagedKeeper {
   ISOBIT_DEVICE void normalise(int tile, Runs& runs) const {
     shared_.norm_summed().await_sent(tile);
     if (first_member_ >= params_.tokens_from(tile)) return;
-    float bin = 0;
-    ISOBIT_UNROLL
-    for (unsigned k = 0; k < kSlices; ++k) {
-      const unsigned from = k * kBins + threadIdx.x % kBins;
-      if (from < senders()) bin += inbox(tile)[from];
-    }
-    const float rstd = norm_factor(params_.pre, sum_lanes<kBins>(bin));
+    const float rstd = norm_factor_of_slices(params_.pre, inbox(tile), senders());
     ISOBIT_UNROLL
     for (int own = 0; own < 2; ++own) {
-      const Floats<4> weights[] = {floats_of(shared_.norm_weights[own][0][lane()]),
-                                   floats_of(shared_.norm_weights[own][1][lane()])};
-      auto values = scaled(rstd, unpack<Format>(runs[own]));
-      ISOBIT_UNROLL
-      for (int k = 0; k < kNormRunColumns; ++k) values.at[k] *= weights[k / 4].at[k % 4];
-      runs[own] = pack<Format, Vector>(values);
+      const device::RunBits weights{shared_.norm_weights[own][0][lane()],
+                                    shared_.norm_weights[own][1][lane()]};
+      runs[own] = normalise_run<Format>(runs[own], rstd, __builtin_bit_cast(device::Run, weights));
     }
   }
 
@@ -193,6 +155,14 @@ class StagedKeeper {
   }
   [[nodiscard]] ISOBIT_DEVICE float* inbox(int tile) const {
     return shared_.norm_squares[tile & 1][first_member_];
+  }
+
+  // With mhc_post, the stage holds `out`, which this also writes.
+  ISOBIT_DEVICE void take_streams(int tile, int own, Vector (&streams)[kStreams]) const {
+    const auto& held = shared_.tiles[stage_of(tile)].tokens[member(own)];
+    ISOBIT_UNROLL
+    for (int i = 0; i < kStreams; ++i) streams[i] = held.lines[i][own % kSlices * kTeam + lane()];
+    if (params_.mixes) store_streams(params_.post.out, token(tile, own), column(own), streams);
   }
 
   const StagedParams& params_;

@@ -2,9 +2,9 @@
 //
 // A block owns one or two slices, whose weights stay in its registers, and a row of the grid takes
 // tiles of eight tokens in turn. As a cluster, the row holds a tile in shared memory until its
-// blocks have exchanged their sums, and then collapses it. Otherwise the kernel only projects, and
-// collapses the shifted form. A team's instructions wait for each other, so three kinds share a
-// tile's steps, and each kind is at a different tile:
+// blocks have exchanged their sums, and then collapses it. Otherwise the kernel only mixes and
+// projects. A team's instructions wait for each other, so three kinds share a tile's steps, and
+// each kind is at a different tile:
 //   keepers    copy it                                     filled
 //   workers    mix and project it, a chunk each            projected
 //   couriers   sum its chunks, and one sends some sums     collected, summed
@@ -79,13 +79,20 @@ struct StagedKernel {
   ISOBIT_DEVICE static void work(const Params& params, Shared& shared, int team) {
     const StagedChunk<Format, kSlices> chunk(params, shared, team);
     if constexpr (kClustered) platform::await_shared_gates();
-    ISOBIT_NO_UNROLL
-    for (int tile = 0; params.has(tile); ++tile) {
-      shared.filled().await(tile);
+    const int tiles = params.own_tiles();
+    const auto for_each_tile = [&](const auto& body) {
+      ISOBIT_NO_UNROLL
+      for (int tile = 0; tile < tiles; ++tile) {
+        shared.filled().await(tile);
+        body(tile);
+        shared.projected().reach(tile);
+      }
+    };
+    if (!chunk.exists()) return for_each_tile([](int /*tile*/) {});
+    for_each_tile([&](int tile) {
       if (params.mixes) chunk.mix(tile);
       chunk.project(tile);
-      shared.projected().reach(tile);
-    }
+    });
   }
 
   ISOBIT_DEVICE static void keep(const Params& params, Shared& shared, int team) {
@@ -95,11 +102,6 @@ struct StagedKernel {
       if (kClustered && tile == 0) {
         platform::await_shared_gates();
         shared.collected().await(0);  // The couriers have then staged the norm's weights.
-      }
-      if (Shared::kKeepersSquare && tile >= 0) {
-        (params.mixes ? shared.projected() : shared.filled()).await(tile);
-        ISOBIT_NO_UNROLL
-        for (int own = 0; own < 2; ++own) keeper.write_squares(tile, own);
       }
       if (tile >= 0) (exchanges(params) ? shared.gated() : shared.projected()).await(tile);
       if (tile == kEarlyTiles - kTileStages) shared.once().await(Shared::kStarted);
@@ -129,12 +131,8 @@ struct StagedKernel {
   }
 
   ISOBIT_DEVICE static void keep_alone(const Params& params, const Keeper& keeper, int tile) {
-    const bool is_shifted = params.pre.pre_in != nullptr;
     ISOBIT_NO_UNROLL
-    for (int own = 0; own < 2 && tile >= 0 && (is_shifted || params.mixes); ++own) {
-      const Vector run = keeper.collapse(tile, own);
-      if (is_shifted) keeper.write(tile, own, run);
-    }
+    for (int own = 0; own < 2 && tile >= 0; ++own) keeper.write_mixed(tile, own);
     if (params.has(tile + kTileStages)) keeper.copy(tile + kTileStages);
   }
 
@@ -176,7 +174,7 @@ struct StagedKernel {
     const PreWork& work = params.pre;
     const auto workers = static_cast<int>(gridDim.x * kWorkers);
     const auto first = static_cast<int>(team * gridDim.x + blockIdx.x);
-    const auto tiles = static_cast<int>(ceil_div(params.all_tiles() - blockIdx.y, gridDim.y));
+    const auto tiles = params.own_tiles();
     const auto for_each_token = [&](int64_t end, const auto& body) {
       ISOBIT_NO_UNROLL
       for (int own = first; own < tiles * kTileTokens; own += workers) {
@@ -191,7 +189,9 @@ struct StagedKernel {
         write_tile_gates(work, Params::first_token(tile));
       }
     } else if (!work.is_head()) {
-      for_each_token(work.tokens, [&](int token) { write_gates(work, token, Gates::kAll); });
+      for_each_token(work.tokens, [&](int token) {
+        TokenGates(work, token, TokenSums::in_workspace(work, token)).write();
+      });
     }
     if (!params.rounds) return;
     platform::sync_cluster();

@@ -3,15 +3,13 @@
 
 #include <algorithm>
 
-#include "ops/mhc/steps.h"
+#include "ops/mhc/chunk_terms.h"
 #include "platform/cluster.h"
 #include "platform/staging.h"
 
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
 
-inline constexpr int kTileTokens = 8;
-inline constexpr int kStagedRows = projection_rows(kStreams);
 // One tile is collapsed, one waits for its gates, one is projected, and one is on its way.
 inline constexpr int kTileStages = 4;
 // The teams that move a tile's sums.
@@ -27,7 +25,10 @@ struct StagedParams {
     return static_cast<int>(ceil_div(pre.tokens, kTileTokens));
   }
 
-  // Of the tiles that this block's row of the grid takes.
+  // This block's row of the grid takes some tiles, and numbers them from 0.
+  [[nodiscard]] ISOBIT_DEVICE int own_tiles() const {
+    return static_cast<int>((all_tiles() - 1 - blockIdx.y) / gridDim.y + 1);
+  }
   [[nodiscard]] ISOBIT_DEVICE static int first_token(int tile) {
     return static_cast<int>(tile * gridDim.y + blockIdx.y) * kTileTokens;
   }
@@ -64,8 +65,6 @@ template <int kSlices>
 struct StagedStorage {
   static constexpr int kChunks = kSlices * kSliceChunks;
   static constexpr int kKeepers = kSlices * kTileTokens / 2;
-  // A block of one slice has too few workers to hide their waits, and its keepers have time.
-  static constexpr bool kKeepersSquare = kSlices == 1;
   static constexpr int kMostSlices = kSlices * platform::kMaxClusterBlocks;
 
   using Line = Vector[kSlices * kTeam];
@@ -84,11 +83,6 @@ struct StagedStorage {
     Vector comb[kTileTokens][kStreams];
   };
 
-  struct alignas(16) ChunkSums {
-    float rows[kTileTokens][kStagedRows];
-    float squares[kTileTokens];
-  };
-
   // What each slice of the cluster has summed for the gates.
   struct Inbox {
     Vector rows[kMostSlices][kTileTokens];
@@ -100,8 +94,7 @@ struct StagedStorage {
   Inbox inboxes[kTileStages];
   // A keeper sends for a tile only when all have sent for the last one, and so read the one before.
   float norm_squares[2][kTileTokens][kMostSlices];
-  Vector factors[kChunks][kTeam];
-  alignas(8) float steps[kChunks][kStagedRows];
+  ChunkScales scales[kChunks];
   Vector norm_weights[kSlices][2][kTeam];
 
   enum { kFilled, kProjected, kSummed, kGated, kCollected, kNormSummed, kOnce, kMilestones };

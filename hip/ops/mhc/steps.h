@@ -46,6 +46,15 @@ ISOBIT_DEVICE void mix_streams(const Words& x, const Words (&residual)[kStreams]
   for (int j = 0; j < kStreams; ++j) out[j] = pack<Format, Words>(sums[j]);
 }
 
+ISOBIT_DEVICE void store_streams(const OutputRows& out, int token, int column,
+                                 const Vector (&streams)[kStreams]) {
+  unsigned char* target = out.at(token, 0, column);
+  ISOBIT_UNROLL
+  for (int j = 0; j < kStreams; ++j, target += out.stream_stride) {
+    platform::store_vector(target, streams[j]);
+  }
+}
+
 template <class Format, class Words>
 ISOBIT_DEVICE Words collapse_streams(const Words (&streams)[kStreams], const Floats<4>& pre) {
   auto sums = scaled(pre.at[0], unpack<Format>(streams[0]));
@@ -83,6 +92,37 @@ ISOBIT_DEVICE float mix_of(const PreProblem& problem, float sum, float squares) 
 
 ISOBIT_DEVICE float norm_factor(const PreProblem& problem, float squares) {
   return 1.F / root_mean(squares, problem.hidden, problem.norm_eps);
+}
+
+// From the sums of up to 32 slices, by a team.
+ISOBIT_DEVICE float norm_factor_of_slices(const PreProblem& problem, const float* squares,
+                                          unsigned slices) {
+  float bin = 0;
+  ISOBIT_UNROLL
+  for (unsigned round = 0; round < 2; ++round) {
+    const unsigned slice = round * kBins + threadIdx.x % kBins;
+    if (slice < slices) bin += squares[slice];
+  }
+  return norm_factor(problem, sum_lanes<kBins>(bin));
+}
+
+// One chain of the norm's sum.
+template <class Format>
+ISOBIT_DEVICE float squares_of_run(const Vector& run) {
+  const auto values = unpack<Format>(run);
+  float chain = 0;
+  ISOBIT_UNROLL
+  for (const float value : values.at) chain = __builtin_fmaf(value, value, chain);
+  return chain;
+}
+
+template <class Format>
+ISOBIT_DEVICE Vector normalise_run(const Vector& run, float rstd,
+                                   const Floats<kNormRunColumns>& weights) {
+  auto values = scaled(rstd, unpack<Format>(run));
+  ISOBIT_UNROLL
+  for (int k = 0; k < kNormRunColumns; ++k) values.at[k] *= weights.at[k];
+  return pack<Format, Vector>(values);
 }
 
 // Which of `scale`'s entries a row takes.

@@ -3,7 +3,7 @@
 // orders to keep are the same.
 #pragma once
 
-#include "ops/mhc/finish_kernel.h"
+#include "ops/mhc/gates.h"
 
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
@@ -21,20 +21,23 @@ ISOBIT_DEVICE void sinkhorn_by_rows(const PreProblem& problem, Floats<kStreams>&
   const float first_sum = sum_in_order(row);
   ISOBIT_UNROLL
   for (float& value : row.at) value = value / first_sum + problem.hc_eps;
-  ISOBIT_NO_UNROLL
-  for (int iteration = 1;; ++iteration) {
-    Floats<kStreams> columns;
-    ISOBIT_UNROLL
-    for (int j = 0; j < kStreams; ++j) {
-      columns.at[j] = device::sum_lanes_in_order<kStreams, kStreams>(row.at[j], 0, 1);
+  with_sinkhorn_division(problem, [&](const auto& divide) {
+    ISOBIT_NO_UNROLL
+    for (int iteration = 1;; ++iteration) {
+      Floats<kStreams> columns;
+      ISOBIT_UNROLL
+      for (int j = 0; j < kStreams; ++j) {
+        columns.at[j] = device::sum_lanes_in_order<kStreams, kStreams>(row.at[j], 0, 1);
+      }
+      ISOBIT_UNROLL
+      for (int j = 0; j < kStreams; ++j)
+        row.at[j] = divide(row.at[j], columns.at[j] + problem.hc_eps);
+      if (iteration == problem.sinkhorn_iters) return;
+      const float sum = sum_in_order(row) + problem.hc_eps;
+      ISOBIT_UNROLL
+      for (float& value : row.at) value = divide(value, sum);
     }
-    ISOBIT_UNROLL
-    for (int j = 0; j < kStreams; ++j) row.at[j] /= columns.at[j] + problem.hc_eps;
-    if (iteration == problem.sinkhorn_iters) return;
-    const float sum = sum_in_order(row) + problem.hc_eps;
-    ISOBIT_UNROLL
-    for (float& value : row.at) value /= sum;
-  }
+  });
 }
 
 // Lanes past the last token repeat it, and write nothing.
@@ -51,8 +54,8 @@ ISOBIT_DEVICE void write_tile_gates(const PreProblem& problem, int first_token) 
   ISOBIT_NO_UNROLL
   for (int k = 0; k < 2 + kStreams; ++k) {
     const int index = k < 2 ? k * kStreams + own : (2 + own) * kStreams + k - 2;
-    const RowTotals totals = sum_row(problem, token, index);
-    const float mix = mix_of(problem, totals.row, totals.squares);
+    const float mix =
+        RowSums<>(TokenSums::in_workspace(problem, static_cast<int>(token)), index).mix(problem);
     write(problem.mixes, problem.rows, index, mix);
     const float logit = __builtin_fmaf(mix, problem.scale[k < 2 ? k : 2], problem.base[index]);
     row = {{row.at[1], row.at[2], row.at[3], logit}};

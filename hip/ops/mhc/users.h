@@ -19,7 +19,7 @@ constexpr uint32_t post_variants(int threads) {
 
 constexpr uint32_t splitting_variants(int post_threads) {
   return tuned_variants_where<op::mhc_post_pre>([&](const Variant& v) {
-    return !v.is_for_grid && v.staging.shares_slices() && post_threads == kSeparatePostThreads;
+    return !v.is_for_grid() && v.staging.shares_slices() && post_threads == kSeparatePostThreads;
   });
 }
 
@@ -51,19 +51,25 @@ template <class Config>
 using ProjectUsers = SharedBy<ProjectUse<op::mhc_pre, Config>, ProjectUse<op::mhc_post_pre, Config>,
                               ProjectUse<op::mhc_head, Config>>;
 
-// Every variant for the grid falls back on the kernel without clusters.
 template <class Op>
-constexpr uint32_t staging_variants(bool clustered) {
-  return tuned_variants_where<Op>(
-      [&](const Variant& v) { return clustered ? v.in_clusters : v.is_for_grid; });
+constexpr uint32_t grid_variants(GridPlan plan) {
+  // Every one falls back on two launches.
+  return tuned_variants_where<Op>([&](const Variant& v) {
+    return v.is_for_grid() && (v.plan == plan || plan == GridPlan::kTwoLaunches);
+  });
 }
 
-template <class Op, bool kClustered>
-using StagedUse = Use<Op, staging_variants<Op>(kClustered)>;
+template <class Op, GridPlan kPlan = GridPlan::kTwoLaunches>
+using GridUse = Use<Op, grid_variants<Op>(kPlan)>;
 
+template <GridPlan kPlan>
+using PlanUsers = SharedBy<GridUse<op::mhc_pre, kPlan>, GridUse<op::mhc_post_pre, kPlan>,
+                           GridUse<op::mhc_head, kPlan>>;
+
+using GridUsers = SharedBy<GridUse<op::mhc_pre>, GridUse<op::mhc_head>>;
+using TileUsers = PlanUsers<GridPlan::kOneTile>;
 template <bool kClustered>
-using StagedUsers =
-    SharedBy<StagedUse<op::mhc_pre, kClustered>, StagedUse<op::mhc_post_pre, kClustered>,
-             StagedUse<op::mhc_head, kClustered>>;
+using StagedUsers = std::conditional_t<kClustered, PlanUsers<GridPlan::kClusters>,
+                                       SharedBy<GridUse<op::mhc_post_pre>>>;
 
 }  // namespace isobit::mhc

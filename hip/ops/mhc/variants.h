@@ -38,11 +38,15 @@ inline constexpr int kCoefficientStages = 2;
 // pre_in; and for mhc_post's part, post and the four rows of comb.
 ISOBIT_HOST_DEVICE constexpr int coefficient_vectors(bool fused) { return fused ? 6 : 1; }
 
+// How a variant runs `projection = grid`. Clusters collapse with no second read.
+enum class GridPlan { kNone, kOneTile, kTwoLaunches, kClusters };
+
 struct Variant : VariantBase {
   Staging staging;
   int finish_teams = 0;  // That share a row in the collapse.
-  bool is_for_grid = false;
-  bool in_clusters = false;  // Which collapse with no second read.
+  GridPlan plan = GridPlan::kNone;
+
+  [[nodiscard]] constexpr bool is_for_grid() const { return plan != GridPlan::kNone; }
 };
 
 template <bool kFused = false>
@@ -54,8 +58,8 @@ constexpr Variant variant(std::string_view name, Staging staging, int finish_tea
 }
 
 // A name gives a block's columns.
-constexpr Variant grid_variant(std::string_view name, bool in_clusters) {
-  return {{name, (in_clusters ? 227 : 120) << 10, "sm_90"}, {}, 8, true, in_clusters};
+constexpr Variant grid_variant(std::string_view name, GridPlan plan) {
+  return {{name, (plan == GridPlan::kClusters ? 227 : 145) << 10, "sm_90"}, {}, 8, plan};
 }
 
 inline constexpr Variant kGenericVariant{{"generic", 4224}, {}};
@@ -68,8 +72,9 @@ inline constexpr std::array kPreVariants{
     variant("step-12x4x8", {Loads::kNextStep, 12, 4, 8}),
     variant("step-24x2x16", {Loads::kNextStep, 24, 2, 16}),
     variant("overlap-24x2x16", {Loads::kNextStep, 24, 2, 16, 1, true}),
-    grid_variant("grid-256", false),
-    grid_variant("cluster-512", true),
+    grid_variant("grid-256", GridPlan::kTwoLaunches),
+    grid_variant("cluster-512", GridPlan::kClusters),
+    grid_variant("tile-256", GridPlan::kOneTile),
 };
 
 inline constexpr std::array kPostPreVariants{
@@ -78,15 +83,17 @@ inline constexpr std::array kPostPreVariants{
     variant<true>("slice-12x1x8", {Loads::kWholeSlice, 12, 1, 8}),
     variant<true>("step-12x2x8", {Loads::kNextStep, 12, 2, 8, 2}),
     variant<true>("step-24x2x12", {Loads::kNextStep, 24, 2, 12}),
-    grid_variant("grid-256", false),
-    grid_variant("cluster-512", true),
+    grid_variant("grid-256", GridPlan::kTwoLaunches),
+    grid_variant("cluster-512", GridPlan::kClusters),
+    grid_variant("tile-256", GridPlan::kOneTile),
 };
 
 inline constexpr std::array kHeadVariants{
     kGenericVariant,
     variant("slice-4x1x8", {Loads::kWholeSlice, 4, 1, 8, 2}),
-    grid_variant("grid-256", false),
-    grid_variant("cluster-512", true),
+    grid_variant("grid-256", GridPlan::kTwoLaunches),
+    grid_variant("cluster-512", GridPlan::kClusters),
+    grid_variant("tile-256", GridPlan::kOneTile),
 };
 
 struct PostVariant : VariantBase {

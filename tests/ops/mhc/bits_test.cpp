@@ -94,6 +94,25 @@ TEST_P(MhcBits, OverlappedPartsLeaveNoTokenOut) {
   }
 }
 
+// The tuned kernels divide another way for some hc_eps. Saturated logits give the smallest entries.
+// The grid's batch is long enough for a cluster to iterate on whole tiles.
+TEST_P(MhcBits, SinkhornMatchesTheModelForAnyEps) {
+  for (const char* eps : {"0", "1e-44", "1e-25", "1.46e-11", "9.7e-4", "3", "3e38"}) {
+    for (const bool grid : {false, true}) {
+      if (grid && eps != std::string_view("1e-25") && eps != std::string_view("1.46e-11")) continue;
+      Case given = mhc_case({.tokens = grid ? 65 : 4,
+                             .hidden = grid ? 576 : 64,
+                             .values = MhcValues::kSaturated,
+                             .sinkhorn_iters = grid ? 3 : 12,
+                             .grid = grid,
+                             .on_one_multiprocessor = grid});
+      given.attributes["hc_eps"] = eps;
+      SCOPED_TRACE(concat(eps, " ", grid));
+      expect_outputs(given, mhc_model(given));
+    }
+  }
+}
+
 TEST_P(MhcBits, FusedEqualsUnfusedWithTheNormTheShiftAndInPlace) {
   for (int options = 0; options < 8; ++options) {
     const Case fused = mhc_case({.op = "mhc_post_pre",

@@ -1,4 +1,5 @@
 // `projection = grid` and the rounded form, beyond what the conformance cases show.
+#include <algorithm>
 #include <cmath>
 
 #include "isobit/mhc.hpp"
@@ -130,7 +131,7 @@ TEST_P(MhcGrid, RandomOptionsMatchTheModelUnderEveryVariant) {
 // The GPU gets every shape class, and clusters of 8, 10, 14 and 16 blocks.
 TEST_P(MhcGrid, ATokenIsTheSameInAnyBatchFusedOrNot) {
   const bool on_gpu = GetParam() == ISOBIT_BACKEND_GPU;
-  for (const int64_t hidden : on_gpu ? std::vector{4096, 5120, 7168, 8256} : std::vector{64}) {
+  for (const int64_t hidden : on_gpu ? std::vector{4096, 5120, 7168, 8256} : std::vector{576}) {
     const Case few = mhc_case({.op = "mhc_post_pre",
                                .tokens = 7,
                                .hidden = hidden,
@@ -141,7 +142,8 @@ TEST_P(MhcGrid, ATokenIsTheSameInAnyBatchFusedOrNot) {
     Case unfused = few;
     unfused.attributes["op"] = "mhc_pre";
     unfused.tensors["residual"] = expected.at("out");
-    for (const int64_t batch : on_gpu ? std::vector{1, 131, 1031, 4999} : std::vector{1, 41}) {
+    for (const int64_t batch :
+         on_gpu ? std::vector{1, 19, 131, 351, 601, 1031, 4999} : std::vector{1, 19}) {
       SCOPED_TRACE(concat(hidden, " ", batch));
       const std::vector<int64_t> tokens = cycle(batch, 7);
       Tensors wanted = select_tokens(expected, tokens);
@@ -154,14 +156,54 @@ TEST_P(MhcGrid, ATokenIsTheSameInAnyBatchFusedOrNot) {
 
 // Enough tokens that a cluster finds the gates of whole tiles.
 TEST_P(MhcGrid, SpecialValuesStayInTheirTokenInALongBatch) {
-  const Case given = mhc_case({.tokens = 35,
-                               .hidden = 64,
+  const Case given = mhc_case({.tokens = 67,
+                               .hidden = 576,
                                .values = MhcValues::kSpecial,
                                .norm_type = "BF16",
                                .sinkhorn_iters = 3,
                                .grid = true,
                                .on_one_multiprocessor = true});
   expect_outputs(given, mhc_model(given));
+}
+
+// A tile's cluster needs a block for each token, and has at most 16.
+TEST_P(MhcGrid, OneLaunchTakesATileWhereItsClusterCan) {
+  for (const auto& [tokens, hidden, launches] : {std::array{3, 576, 1},
+                                                 {4, 576, 2},
+                                                 {1, 256, 2},
+                                                 {9, 1856, 1},
+                                                 {1, 4096, 1},
+                                                 {1, 4160, 2}}) {
+    for (const bool shifted : {false, true}) {
+      const Case given = mhc_case({.op = shifted ? "mhc_post_pre" : "mhc_pre",
+                                   .tokens = tokens,
+                                   .hidden = hidden,
+                                   .norm_type = shifted ? "F32" : "",
+                                   .shifted = shifted,
+                                   .sinkhorn_iters = 2,
+                                   .grid = true,
+                                   .packed = true});
+      const auto offered = variants(given.attributes.at("op"));
+      if (std::ranges::count(offered, "tile-256") == 0) GTEST_SKIP() << "it is for sm_90";
+      tools::BoundCase bound(context(), given);
+      EXPECT_EQ(std::ssize(bound.run("tile-256")), launches) << tokens << " " << hidden;
+      EXPECT_EQ(tools::first_difference(bound.frame().outputs(), mhc_model(given)), "") << hidden;
+    }
+  }
+}
+
+// On one multiprocessor, three tokens and their gates are the blocks of one crowded wave.
+TEST_P(MhcGrid, ACrowdedFinishMatchesTheModel) {
+  for (const char* type : {"BF16", "F16"}) {
+    const Case given = mhc_case({.tokens = 3,
+                                 .hidden = 320,
+                                 .type = type,
+                                 .norm_type = "F32",
+                                 .sinkhorn_iters = 2,
+                                 .grid = true,
+                                 .on_one_multiprocessor = true});
+    expect_outputs(given, mhc_model(given));
+  }
 }
 
 TEST_P(MhcGrid, AWeightThatIsNotFiniteMakesEveryMixNan) {

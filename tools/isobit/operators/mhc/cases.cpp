@@ -223,6 +223,16 @@ std::vector<Recipe> mhc_conformance_cases(const std::string& op) {
        .shifted = true,
        .sinkhorn_iters = 1,
        .grid = true},
+      // Enough slices for a cluster to take a whole tile by itself, and then a part of one.
+      {.tokens = 11,
+       .hidden = 1856,
+       .values = kSpecial,
+       .norm_type = "BF16",
+       .padding = 8,
+       .in_place = true,
+       .sinkhorn_iters = 2,
+       .grid = true,
+       .packed = true},
       {.tokens = 2,
        .streams = 3,
        .hidden = 333,
@@ -257,7 +267,10 @@ std::vector<Workload> mhc_workloads(const std::string& op) {
     const bool is_quick = op == "mhc_pre" && (tokens == 1 || tokens == 1024);
     workloads.push_back(workload({op, tokens}, Workload::kBench | (tunes ? Workload::kTune : 0) |
                                                    (is_quick ? Workload::kQuickTable : 0)));
-    if (op == "mhc_post") continue;
+  }
+  for (const int64_t tokens : {1, 16, 64, 128, 256, 768, 1024, 4096, 16384}) {
+    if (op == "mhc_post") break;
+    const bool tunes = is_pre || tokens == 16 || (tokens >= 256 && tokens <= 1024);
     workloads.push_back(workload({.op = op, .tokens = tokens, .grid = true, .packed = true},
                                  Workload::kBench | (tunes ? Workload::kTune : 0)));
   }
