@@ -23,9 +23,12 @@ from harness import Args
 from isobit import capi
 
 # Both sides of each boundary between shape classes.
-TOKENS = [1, 4, 16, 32, 33, 64, 65, 128, 129, 256, 257, 512, 768, 1024, 2048, 2049, 4096]
-TOKENS += [6144, 6145, 16384]
+TOKENS = [1, 4, 16, 24, 25, 32, 33, 64, 65, 128, 129, 256, 257, 512, 768, 769, 1024, 2048, 2049]
+TOKENS += [4096, 6144, 6145, 16384]
 PEER_TOKENS = [1, 16, 64, 128, 256, 512, 1024, 4096, 16384]
+# Both libraries' times rise in steps of 64 tokens: here are the start, middle and end of each.
+SWEEP_TOKENS = [first + more for first in range(0, 1024, 64) for more in (1, 32, 64)]
+SWEEP_TOKENS += [1536, 2048, 3072, 4096, 8192, 16384]
 PEERS = ["vLLM", "FlashInfer", "transformers", "Liger"]
 COMPARED = [(4096, "plain"), (7168, "plain"), (4096, "norm")]
 STREAMS, ROWS, EPS, POST_MULT, ITERATIONS = 4, 24, 1e-6, 2.0, 20
@@ -181,7 +184,7 @@ class Bench:
     isobit: harness.Isobit
     results: list[dict[str, Any]]
 
-    def measure(self, who: str, op: str, form: str, shape: tuple[int, int], bind: Bind) -> None:
+    def measure(self, who: str, op: str, form: str, shape: tuple[int, int], bind: Bind) -> float:
         moved = 2 * shape[0] * shape[1] * ROWS_MOVED[op]
         weights = 0 if op == "post" else 4 * ROWS * STREAMS * shape[1]
         sets = [Buffers(*shape) for _ in range(harness.set_count(moved + weights))]
@@ -195,6 +198,7 @@ class Bench:
         time = harness.graph_time_us(calls)
         row = {"who": who, "op": op, "form": form, "tokens": shape[0], "hidden": shape[1]}
         self.results.append({**row, "us": round(time, 2), "bytes": moved})
+        return time
 
     def time_isobit(self) -> None:
         for hidden, form in [*COMPARED, (4096, "shifted")]:
@@ -218,6 +222,18 @@ class Bench:
         for hidden, form in COMPARED:
             self.time_peer("vLLM", vllm_peer(form), hidden, form)
 
+    def sweep(self) -> None:
+        for hidden, form in COMPARED:
+            ours = functools.partial(bind_isobit, self.isobit, "pre", form, on_grid=True)
+            ratios = []
+            for tokens in SWEEP_TOKENS:
+                shape = tokens, hidden
+                own = self.measure("isobit grid", "pre", form, shape, ours)
+                theirs = self.measure("vLLM", "pre", form, shape, vllm_peer(form)["pre"])
+                ratios.append((own / theirs, tokens))
+            closest = ", ".join(f"{ratio:.1%} at {t}" for ratio, t in sorted(ratios)[:-4:-1])
+            print(f"pre, H = {hidden}, {form}: the largest shares of vLLM's time are {closest}")
+
 
 def print_table(results: list[dict[str, Any]]) -> None:
     lines: dict[str, list[str]] = {}
@@ -236,6 +252,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="where to write the times, for mhc_chart.py")
     parser.add_argument("--flashinfer-module", type=Path, help="its csrc/mhc, already compiled")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="only these")
+    parser.add_argument("--sweep", action="store_true", help="only pre beside vLLM, at many sizes")
     args = parser.parse_args()
     torch.set_grad_enabled(False)
     bench = Bench(harness.Isobit(args), [])
@@ -245,6 +262,10 @@ def main() -> None:
         if args.json:
             args.json.write_text(json.dumps({**report, "results": bench.results}))
 
+    if args.sweep:
+        bench.sweep()
+        save()
+        return
     bench.time_isobit()
     save()
     peers: dict[str, Callable[[], None]] = {
