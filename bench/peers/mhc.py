@@ -23,8 +23,8 @@ from harness import Args
 from isobit import capi
 
 # Both sides of each boundary between shape classes.
-TOKENS = [1, 4, 16, 24, 25, 32, 33, 64, 65, 128, 129, 256, 257, 512, 768, 769, 1024, 2048, 2049]
-TOKENS += [4096, 6144, 6145, 16384]
+TOKENS = [1, 4, 16, 24, 25, 32, 33, 64, 65, 128, 129, 256, 257, 512, 513, 768, 769, 1024, 2048]
+TOKENS += [2049, 4096, 6144, 6145, 16384]
 PEER_TOKENS = [1, 16, 64, 128, 256, 512, 1024, 4096, 16384]
 # Both libraries' times rise in steps of 64 tokens: here are the start, middle and end of each.
 SWEEP_TOKENS = [first + more for first in range(0, 1024, 64) for more in (1, 32, 64)]

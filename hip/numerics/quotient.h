@@ -9,7 +9,7 @@ namespace isobit::numerics {
 // Newton's steps toward 1 / divisor.
 struct Reciprocals {
   float rough;  // Within 2^-17.
-  float close;  // Within an ulp.
+  float close;  // Within 2^-23.
   float exact;  // Correctly rounded. A test checks it for every significand.
 };
 
@@ -25,9 +25,9 @@ ISOBIT_HOST_DEVICE Reciprocals reciprocals_of(float divisor) {
   return {rough, close, __builtin_fmaf(close, error_of(close), close)};
 }
 
-// dividend / divisor, if both and the result are from 2^-100 to 2^100, and NaN if either is. The
-// last step is Markstein's: from a quotient within an ulp and the correctly rounded reciprocal, it
-// gives the correctly rounded quotient.
+// dividend / divisor, if both and the result are from 2^-100 to 2^100, or either is NaN. The last
+// step is Markstein's: from a quotient within an ulp and the correctly rounded reciprocal, it gives
+// the correctly rounded quotient.
 ISOBIT_HOST_DEVICE float moderate_quotient(float dividend, float divisor) {
   const Reciprocals inverse = reciprocals_of(divisor);
   const auto refined = [&](float quotient, float by) {

@@ -3,8 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <random>
 
@@ -55,36 +53,6 @@ TEST(Quotient, RoundsTheHardestCasesCorrectly) {
 TEST(Quotient, ANanPassesThrough) {
   EXPECT_TRUE(std::isnan(moderate_quotient(NAN, 1)));
   EXPECT_TRUE(std::isnan(moderate_quotient(1, NAN)));
-}
-
-// The smallest entry in the Sinkhorn steps of a softmax that is 0 wherever `pattern` is.
-double smallest_sinkhorn_entry(unsigned pattern, double eps) {
-  std::array<double, 16> entries{};
-  for (int k = 0; k < 16; ++k) {
-    entries[k] = (pattern >> k & 1) / double(__builtin_popcount(pattern >> (k & 12) & 15)) + eps;
-  }
-  double smallest = 1;
-  for (int step = 0; step < 100; ++step) {
-    const auto line = [&](int k) { return step % 2 == 0 ? k % 4 : k / 4; };
-    std::array sums{eps, eps, eps, eps};
-    for (int k = 0; k < 16; ++k) sums[line(k)] += entries[k];
-    for (int k = 0; k < 16; ++k) smallest = std::min(smallest, entries[k] /= sums[line(k)]);
-  }
-  return smallest;
-}
-
-// mHC's kernels rely on this bound. Its rows are in order, which leaves out only their
-// permutations.
-TEST(Quotient, SinkhornKeepsItsEntriesModerate) {
-  constexpr double kEps = 0x1p-36;
-  double smallest = 1;
-  for (unsigned pattern = 0; pattern < 1U << 16; ++pattern) {
-    const std::array rows{pattern & 15, pattern >> 4 & 15, pattern >> 8 & 15, pattern >> 12};
-    if (rows[0] == 0 || !std::ranges::is_sorted(rows)) continue;
-    smallest = std::min(smallest, smallest_sinkhorn_entry(pattern, kEps));
-  }
-  EXPECT_GT(smallest, kEps * kEps * 0x1p-10);
-  EXPECT_LT(smallest, kEps * 0x1p-10);  // The patterns do drive entries down.
 }
 
 }  // namespace

@@ -15,12 +15,11 @@ namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
 
 inline constexpr int kTileTokens = 8;
-inline constexpr int kTileRows = projection_rows(kStreams);
 // A lane's weights: a run for each stream, in each of the matrix unit's turns at eight rows.
-inline constexpr int kWeightRuns = kTileRows / 8 * kStreams;
+inline constexpr int kWeightRuns = kGateRows / 8 * kStreams;
 
 struct alignas(16) ChunkSums {
-  float rows[kTileTokens][kTileRows];
+  float rows[kTileTokens][kGateRows];
   float squares[kTileTokens];
 };
 
@@ -33,7 +32,7 @@ struct TokenSlice {
 // The part of a packed chunk that a team always reads from shared memory.
 struct ChunkScales {
   Vector factors[kTeam];
-  float steps[kTileRows];
+  float steps[kGateRows];
 };
 
 #if ISOBIT_BULK_COPY
@@ -42,7 +41,7 @@ struct ChunkScales {
 struct ChunkLane {
   using Unit = platform::MmaUnit;
   static constexpr int kRun = kChunkColumns / Unit::kParts;
-  static_assert(kWeightRuns * Unit::kColumns == kTileRows * kStreams && Unit::kSums == 2);
+  static_assert(kWeightRuns * Unit::kColumns == kGateRows * kStreams && Unit::kSums == 2);
 
   ISOBIT_DEVICE static int lane() { return static_cast<int>(threadIdx.x % kTeam); }
   ISOBIT_DEVICE static int token() { return Unit::first_row(lane()); }
@@ -56,7 +55,7 @@ struct ChunkLane {
   // For a chunk past H. A lane clears what it would write.
   ISOBIT_DEVICE static void clear(ChunkSums& sums) {
     ISOBIT_UNROLL
-    for (int row = 0; row < kTileRows; row += Unit::kColumns) {
+    for (int row = 0; row < kGateRows; row += Unit::kColumns) {
       float* own = &sums.rows[token()][row + Unit::first_sum(lane())];
       own[0] = own[1] = 0;
     }

@@ -53,7 +53,7 @@ class ChunkWeights : ChunkLane {
 
   ISOBIT_DEVICE void stage(ChunkScales& scales) const {
     scales.factors[lane()] = factors_;
-    if (lane() < kTileRows) scales.steps[lane()] = step_;
+    if (lane() < kGateRows) scales.steps[lane()] = step_;
   }
 
   ISOBIT_DEVICE void stage(SharedWeights& weights) const {

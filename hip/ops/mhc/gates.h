@@ -9,16 +9,10 @@
 namespace isobit::mhc {
 inline namespace ISOBIT_TARGET {
 
-inline constexpr int kGateRows = projection_rows(kStreams);
-
 // Calls body(divide) for the Sinkhorn steps that follow the softmax.
-//
-// Those only scale rows and columns, so C[i][j] C[k][l] / (C[i][l] C[k][j]) stays about hc_eps^2 or
-// more, but for roundings of 2^-24 each. Every row and column also keeps an entry over 2^-5. Within
-// these limits no entry can then fall below 2^-90, and no sum passes 5.
 template <class Body>
 ISOBIT_DEVICE void with_sinkhorn_division(const PreProblem& problem, const Body& body) {
-  if (problem.hc_eps >= 0x1p-36F && problem.hc_eps <= 0x1p-10F && problem.sinkhorn_iters < 65536) {
+  if (sinkhorn_is_moderate(problem.hc_eps, problem.sinkhorn_iters)) {
     body([](float entry, float sum) { return numerics::moderate_quotient(entry, sum); });
   } else {
     body([](float entry, float sum) { return entry / sum; });

@@ -29,6 +29,14 @@ inline constexpr int kSliceChunks = kSliceColumns / kChunkColumns;
 
 ISOBIT_HOST_DEVICE constexpr int projection_rows(int streams) { return streams * (2 + streams); }
 
+// The Sinkhorn steps after the softmax only scale rows and columns. So C[i][j] C[k][l] over
+// C[i][l] C[k][j] stays about hc_eps^2 or more, but for roundings of 2^-24 each. Every row and
+// column also keeps an entry over 2^-5. If this holds, no entry can then fall below 2^-90, and no
+// sum passes 5.
+ISOBIT_HOST_DEVICE bool sinkhorn_is_moderate(float hc_eps, int iterations) {
+  return hc_eps >= 0x1p-36F && hc_eps <= 0x1p-10F && iterations < 65536;
+}
+
 struct Sizes {
   isobit_dtype dtype;
   int streams;

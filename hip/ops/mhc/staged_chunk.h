@@ -56,6 +56,7 @@ class StagedChunk : ChunkLane {
       ISOBIT_UNROLL
       for (int i = 0; i < kStreams; ++i) half(lines[i]) = streams[i];
     }
+    platform::sync_32_lanes();  // The compiler might move reads of another type above those writes.
   }
 
   // Lanes past the last token work on whatever the stage holds, and nothing reads their sums.

@@ -12,7 +12,7 @@ template <int kSlices>
 class StagedExchange {
   using Storage = StagedStorage<kSlices>;
   // A token's sums in a slice come in fours. The one after the rows has its squares.
-  static constexpr int kSquares = kTileRows / 4;
+  static constexpr int kSquares = kGateRows / 4;
 
  public:
   ISOBIT_DEVICE StagedExchange(const StagedParams& params, Storage& shared)

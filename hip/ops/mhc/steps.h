@@ -17,6 +17,7 @@ using device::add_scaled, device::Floats, device::floats_of, device::pack, devic
 
 // The number of streams that the tuned kernels are written for.
 inline constexpr int kStreams = 4;
+inline constexpr int kGateRows = projection_rows(kStreams);
 
 // Threads that exchange values and wait for each other: a wave, or half of a 64-wide one.
 inline constexpr int kTeam = 32;

@@ -1,5 +1,5 @@
 // The gates of eight tokens by one team: a lane owns an entry of pre and of post, and a row of
-// comb. It takes longer than write_gates does for one token, but far less than for eight. The
+// comb. It takes longer than TokenGates does for one token, but far less than for eight. The
 // orders to keep are the same.
 #pragma once
 

@@ -192,12 +192,12 @@ TEST_P(MhcGrid, OneLaunchTakesATileWhereItsClusterCan) {
   }
 }
 
-// On one multiprocessor, three tokens and their gates are the blocks of one crowded wave.
+// On one multiprocessor, one of these batches is a crowded wave of the kernel that finishes.
 TEST_P(MhcGrid, ACrowdedFinishMatchesTheModel) {
-  for (const char* type : {"BF16", "F16"}) {
-    const Case given = mhc_case({.tokens = 3,
+  for (int trial = 0; trial < 10; ++trial) {
+    const Case given = mhc_case({.tokens = 1 + trial / 2,
                                  .hidden = 320,
-                                 .type = type,
+                                 .type = trial % 2 == 0 ? "BF16" : "F16",
                                  .norm_type = "F32",
                                  .sinkhorn_iters = 2,
                                  .grid = true,
