@@ -81,7 +81,7 @@ class ChunkIntegers {
   template <bool kVnni, int kRows>
   ISOBIT_STEP Totals multiply(const int16_t* weights, int count, int rows) const {
     if (rows <= 0) return {repeat(0), repeat(0)};
-    if constexpr (kRows > kGateRows) {
+    if constexpr (kRows > kTileRows) {
       constexpr int kHalf = kRows / 2;
       const Totals lower = multiply<kVnni, kHalf>(weights, count, rows);
       const Totals upper =
@@ -89,18 +89,18 @@ class ChunkIntegers {
       return {fold(lower.high, upper.high), fold(lower.low, upper.low)};
     } else {
       static_assert(kRows == 4);
-      Ints high[kGateRows];
-      Ints low[kGateRows];
-      const int16_t* lines[kGateRows];
-      for (int r = 0; r < kGateRows; ++r) {
+      Ints high[kTileRows];
+      Ints low[kTileRows];
+      const int16_t* lines[kTileRows];
+      for (int r = 0; r < kTileRows; ++r) {
         high[r] = low[r] = repeat(0);
         lines[r] = weights + std::min(r, rows - 1) * count;
       }
       for (int k = 0; k < count; k += 2 * kLanes) {
         ISOBIT_UNROLL(4)
-        for (int r = 0; r < kGateRows; ++r) {
+        for (int r = 0; r < kTileRows; ++r) {
           const Shorts w = load(kRegisterOf<int16_t>, lines[r] + k);
-          send_for_packed(weights + kGateRows * k + r * 2 * kLanes);
+          send_for_packed(weights + kTileRows * k + r * 2 * kLanes);
           high[r] = add_products<kVnni>(high[r], load(kRegisterOf<int16_t>, high_ + k), w);
           low[r] = add_products<kVnni>(low[r], load(kRegisterOf<int16_t>, low_ + k), w);
         }

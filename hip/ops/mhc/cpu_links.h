@@ -9,7 +9,7 @@ namespace isobit::mhc::HWY_NAMESPACE {
 
 inline constexpr int kParts = kChains / kLanes;
 inline constexpr int kMaxLinks = kSteps * kMaxStreams * kRunColumns;
-inline constexpr int kGateRows = 4;
+inline constexpr int kTileRows = 4;
 inline constexpr int kTileTokens = kLanes == 16 ? 6 : 3;  // AVX-512 has twice the registers.
 
 struct Link {

@@ -22,7 +22,7 @@ class SliceProjection {
   // With one tile of tokens, weights are used as soon as they are in order.
   void run(int64_t first, int64_t end) {
     const bool is_one_tile = end - first <= kTileTokens;
-    const int held = is_one_tile ? kGateRows : kHeldLinks / links_ / kGateRows * kGateRows;
+    const int held = is_one_tile ? kTileRows : kHeldLinks / links_ / kTileRows * kTileRows;
     for (int row = 0; row < problem_.rows; row += held) {
       const int rows = std::min(held, problem_.rows - row);
       read_weights(row, rows);
@@ -43,7 +43,7 @@ class SliceProjection {
   void read_weights(int first_row, int rows) {
     const int n = problem_.streams;
     const int64_t line_bytes = int64_t{problem_.hidden} * sizeof(float);
-    for (int r = 0; r < ceil_div(rows, kGateRows) * kGateRows; ++r) {
+    for (int r = 0; r < ceil_div(rows, kTileRows) * kTileRows; ++r) {
       const int row = first_row + std::min(r, rows - 1);
       // The next row's line, or the first row's in the next slice.
       const int64_t ahead =
@@ -78,12 +78,12 @@ class SliceProjection {
       run_chains<1, kTokens, true>(nullptr, values, links_, sums_);
       for (int t = 0; t < kTokens; ++t) problem_.slice_squares[record + t * slices] = sums_[t];
     }
-    for (int row = 0; row < rows; row += kGateRows) {
-      run_chains<kGateRows, kTokens, false>(weights_ + row * links_, values, links_, sums_);
+    for (int row = 0; row < rows; row += kTileRows) {
+      run_chains<kTileRows, kTokens, false>(weights_ + row * links_, values, links_, sums_);
       for (int t = 0; t < kTokens; ++t) {
         float* target = problem_.slice_sums + (record + t * slices) * problem_.rows + first_row;
-        for (int r = 0; r < kGateRows && row + r < rows; ++r) {
-          target[row + r] = sums_[t * kGateRows + r];
+        for (int r = 0; r < kTileRows && row + r < rows; ++r) {
+          target[row + r] = sums_[t * kTileRows + r];
         }
       }
     }
@@ -91,7 +91,7 @@ class SliceProjection {
 
   Link weights_[kHeldLinks];
   Link values_[kTileTokens * kMaxLinks];
-  float sums_[kTileTokens * kGateRows * kChains] = {};
+  float sums_[kTileTokens * kTileRows * kChains] = {};
   const PreProblem& problem_;
   int slice_;
   int width_;
@@ -104,19 +104,19 @@ inline void project_slice(const PreWork& problem, int slice, int64_t first, int6
 }
 
 // One token's sums for the rows whose slices start at `rows`. Streams lie `line_bytes` apart.
-HWY_NOINLINE inline void run_chains_in_place(const char* const (&rows)[kGateRows],
+HWY_NOINLINE inline void run_chains_in_place(const char* const (&rows)[kTileRows],
                                              int64_t line_bytes, int steps, int streams,
                                              const Link* values, float* sums) {
   constexpr int kPartBytes = kRunColumns * sizeof(Floats);
   for (int p = 0; p < kParts; ++p) {
-    Floats chains[kGateRows];
+    Floats chains[kTileRows];
     for (Floats& chain : chains) chain = repeat(0.F);
     const Link* link = values;
     for (int step = 0; step < steps; ++step) {
       for (int i = 0; i < streams; ++i, link += kRunColumns) {
         const int64_t offset = i * line_bytes + (step * kParts + p) * kPartBytes;
         ISOBIT_UNROLL(4)
-        for (int r = 0; r < kGateRows; ++r) {
+        for (int r = 0; r < kTileRows; ++r) {
           Floats columns[kRunColumns];
           load_columns(rows[r] + offset, columns);
           ISOBIT_UNROLL(4)
@@ -126,9 +126,9 @@ HWY_NOINLINE inline void run_chains_in_place(const char* const (&rows)[kGateRows
         }
       }
     }
-    for (int r = 0; r < kGateRows; ++r) store(sums + r * kChains + p * kLanes, chains[r]);
+    for (int r = 0; r < kTileRows; ++r) store(sums + r * kChains + p * kLanes, chains[r]);
   }
-  sum_groups_in_pairs(sums, kGateRows, kChains);
+  sum_groups_in_pairs(sums, kTileRows, kChains);
 }
 
 // Up to kSpanSlices slices of up to kFewTokens tokens. H is whole steps.
@@ -141,7 +141,7 @@ inline void project_span(const PreProblem& problem, int first, int end) {
   const auto links = [&](int t, int slice) {
     return values + (t * kSpanSlices + slice - first) * kSteps * n * kRunColumns;
   };
-  float sums[kGateRows * kChains] = {};
+  float sums[kTileRows * kChains] = {};
   for (int t = 0; t < problem.tokens; ++t) {
     for (int slice = first; slice < end; ++slice) {
       read_links(problem, t, slice, int64_t{2} * kSliceColumns, links(t, slice));
@@ -149,11 +149,11 @@ inline void project_span(const PreProblem& problem, int first, int end) {
       problem.slice_squares[t * slices + slice] = sums[0];
     }
   }
-  for (int row = 0; row < problem.rows; row += kGateRows) {
-    const int count = std::min(kGateRows, problem.rows - row);
+  for (int row = 0; row < problem.rows; row += kTileRows) {
+    const int count = std::min(kTileRows, problem.rows - row);
     for (int slice = first; slice < end; ++slice) {
-      const char* rows[kGateRows];
-      for (int r = 0; r < kGateRows; ++r) {
+      const char* rows[kTileRows];
+      for (int r = 0; r < kTileRows; ++r) {
         rows[r] = reinterpret_cast<const char*>(problem.fn) +
                   (row + std::min(r, count - 1)) * line_bytes * n + slice * sizeof(Slice);
       }
