@@ -132,8 +132,17 @@ inline const GpuKernel gpu_kernel{
     Kernel::kThreads, kDynamicShared<Kernel>};
 
 template <class Op, int kVariant, class Kernel>
+const GpuKernel& kernel_of_variant() {
+  if constexpr (requires { typename Kernel::Users; }) {
+    return gpu_kernel<typename Kernel::Users, 0, Kernel>;
+  } else {
+    return gpu_kernel<Op, kVariant, Kernel>;
+  }
+}
+
+template <class Op, int kVariant, class Kernel>
 void enqueue(const Call& call, Grid grid, const typename Kernel::Params& params) {
-  launch_on_gpu(call.device, call.stream, gpu_kernel<Op, kVariant, Kernel>, grid, &params);
+  launch_on_gpu(call.device, call.stream, kernel_of_variant<Op, kVariant, Kernel>(), grid, &params);
 }
 
 #define ISOBIT_DEFINE_LAUNCHER(name, function)                                                     \
@@ -142,21 +151,24 @@ void enqueue(const Call& call, Grid grid, const typename Kernel::Params& params)
 
 #endif
 
-// Launches one kernel of a variant. An empty grid is a no-op.
 template <class Op, int kVariant, class Kernel>
-void launch(const Call& call, Grid grid, const typename Kernel::Params& params) {
+constexpr void check_listed() {
   using Shared = typename Kernel::Shared;
   static_assert(std::is_empty_v<Shared> || sizeof(Shared) <= Op::kVariants[kVariant].shared_bytes,
                 "the variant list understates this kernel's shared memory");
-  if (grid.x == 0 || grid.y == 0) return;
-  check_grid(grid, Kernel::kThreads);
   if constexpr (requires { typename Kernel::Users; }) {
     static_assert(Kernel::Users::template has<Op>(kVariant),
                   "the kernel's Users lack this variant");
-    enqueue<typename Kernel::Users, 0, Kernel>(call, grid, params);
-  } else {
-    enqueue<Op, kVariant, Kernel>(call, grid, params);
   }
+}
+
+// Launches one kernel of a variant. An empty grid is a no-op.
+template <class Op, int kVariant, class Kernel>
+void launch(const Call& call, Grid grid, const typename Kernel::Params& params) {
+  check_listed<Op, kVariant, Kernel>();
+  if (grid.x == 0 || grid.y == 0) return;
+  check_grid(grid, Kernel::kThreads);
+  enqueue<Op, kVariant, Kernel>(call, grid, params);
   if (call.trace != nullptr) {
     call.trace->push_back({Op::kName, call.shape_class, Op::kVariants[kVariant].name});
   }

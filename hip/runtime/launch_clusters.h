@@ -10,18 +10,6 @@
 namespace isobit::platform {
 inline namespace ISOBIT_TARGET {
 
-#if !ISOBIT_SIMULATED
-template <class Op, int kVariant, class Kernel>
-const GpuKernel& kernel_of_variant() {
-  if constexpr (requires { typename Kernel::Users; }) {
-    static_assert(Kernel::Users::template has<Op>(kVariant));
-    return gpu_kernel<typename Kernel::Users, 0, Kernel>;
-  } else {
-    return gpu_kernel<Op, kVariant, Kernel>;
-  }
-}
-#endif
-
 // How many clusters of `blocks` run at once, one block to a multiprocessor. With 0, none may be
 // launched. PTX leaves a send undefined in a cluster of one block.
 template <class Op, int kVariant, class Kernel>
@@ -37,9 +25,9 @@ int resident_clusters(const Device& device, int blocks) {
 
 template <class Op, int kVariant, class Kernel>
 void launch_clusters(const Call& call, Grid grid, const typename Kernel::Params& params) {
-  using Shared = typename Kernel::Shared;
-  static_assert(sizeof(Shared) <= Op::kVariants[kVariant].shared_bytes);
+  check_listed<Op, kVariant, Kernel>();
 #if ISOBIT_SIMULATED
+  using Shared = typename Kernel::Shared;
   const auto body = [](const void* erased, void* shared) {
     Kernel::run(*static_cast<const typename Kernel::Params*>(erased),
                 *static_cast<Shared*>(shared));
